@@ -1,0 +1,64 @@
+//! How a back end fails.
+
+use std::sync::Arc;
+
+/// The result of a back-end call.
+pub type Result<T> = std::result::Result<T, Error>;
+
+/// A failure that validation could not foresee. Each text is a whole explanation for the user.
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum Error {
+    /// Memory or address space ran out.
+    #[error("{0}")]
+    OutOfMemory(String),
+    /// The code breaks the rules of its format.
+    #[error("{0}")]
+    InvalidCode(String),
+    /// The request is valid, but this device cannot do it.
+    #[error("{0}")]
+    Unsupported(String),
+    /// The request is over one of the device's limits.
+    #[error("{0}")]
+    OverLimit(String),
+    /// The device's compiler is missing.
+    #[error("{0}")]
+    NoCompiler(String),
+    /// A kernel failed, now or earlier.
+    #[error("{0}")]
+    Fault(Arc<Fault>),
+    /// The operating system, driver or compiler failed.
+    #[error("{0}")]
+    System(String),
+}
+
+/// A kernel's failure. It ends its context.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("kernel `{kernel}` failed: {details}")]
+pub struct Fault {
+    /// What went wrong.
+    pub kind: FaultKind,
+    /// The kernel's demangled name.
+    pub kernel: String,
+    /// What went wrong and where, in words.
+    pub details: String,
+}
+
+/// The ways in which a kernel fails.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum FaultKind {
+    /// It touched an address that is not mapped.
+    IllegalAddress,
+    /// It made a misaligned access that the device cannot do.
+    MisalignedAddress,
+    /// A device `assert` failed.
+    Assert,
+    /// It ran `trap`.
+    Trap,
+    /// A thread's stack overflowed.
+    StackOverflow,
+    /// It called an address that is not a function.
+    InvalidCall,
+    /// Its threads wait for one another in a way that can never end.
+    Deadlock,
+}

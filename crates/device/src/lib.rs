@@ -1,0 +1,205 @@
+//! What a back end must provide. Internal to gantry: no stability is promised.
+//!
+//! The `gantry` crate validates every request once, so a back end may assume valid input, and
+//! that objects handed to a context are ones that the same back end made.
+
+mod error;
+mod info;
+
+use std::any::Any;
+use std::sync::Arc;
+use std::time::Duration;
+
+use gantry_abi::Dim3;
+use gantry_image::Image;
+
+pub use error::{Error, Fault, FaultKind, Result};
+pub use info::{DeviceInfo, KernelInfo, Limit};
+
+/// An address that host and device share.
+pub type Address = u64;
+
+/// A processor that runs kernels.
+pub trait Device: Send + Sync {
+    /// Its name and limits.
+    fn info(&self) -> &DeviceInfo;
+
+    /// Free and total bytes of device memory.
+    fn memory(&self) -> Result<(u64, u64)>;
+
+    /// Opens a context, which starts with no fault and default limits.
+    fn create_context(&self) -> Result<Arc<dyn Context>>;
+}
+
+/// Who can reach an allocation.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum MemoryKind {
+    /// Kernels and copies.
+    Device,
+    /// Host memory that kernels reach too.
+    Pinned,
+    /// Memory that moves to whoever touches it.
+    Managed,
+}
+
+/// How a queue is ordered against its context's [default queue](Context::default_queue).
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum QueueOrder {
+    /// Each waits for the other's earlier work.
+    Blocking,
+    /// Neither waits.
+    Independent,
+}
+
+/// The owner of memory, modules and queues, and the scope of a [`Fault`].
+///
+/// After a fault, queued kernels, copies and fills are dropped, and every wait returns the fault.
+pub trait Context: Send + Sync {
+    /// The fault that stopped this context, if any. Cheap enough to ask at every call.
+    fn fault(&self) -> Option<Arc<Fault>>;
+
+    /// Allocates `bytes`, which is not 0, on a 256-byte boundary or better.
+    fn allocate(&self, bytes: u64, kind: MemoryKind) -> Result<Address>;
+
+    /// Frees an allocation.
+    ///
+    /// # Safety
+    /// The arguments are those of a live allocation, which no queued work uses.
+    unsafe fn free(&self, address: Address, bytes: u64, kind: MemoryKind) -> Result<()>;
+
+    /// Lets kernels reach host memory, and returns the address that they use for it.
+    ///
+    /// # Safety
+    /// The range stays mapped until it is unregistered.
+    unsafe fn register_host(&self, address: Address, bytes: u64) -> Result<Address>;
+
+    /// Undoes [`register_host`](Self::register_host).
+    fn unregister_host(&self, address: Address) -> Result<()>;
+
+    /// Loads an image and initialises its variables. A kernel's code may wait for its first launch.
+    fn load(&self, image: &Arc<Image>) -> Result<Arc<dyn Module>>;
+
+    /// CUDA's legacy default stream.
+    fn default_queue(&self) -> Arc<dyn Queue>;
+
+    /// Makes a queue. Dropping it neither waits for its work nor cancels it.
+    fn create_queue(&self, order: QueueOrder, priority: i32) -> Result<Arc<dyn Queue>>;
+
+    /// Makes an event, which counts as complete until it is first recorded.
+    fn create_event(&self) -> Result<Arc<dyn Event>>;
+
+    /// Waits for all work queued so far, also on dropped queues, and prints what kernels printed.
+    fn synchronize(&self) -> Result<()>;
+
+    /// Reads a limit.
+    fn limit(&self, limit: Limit) -> Result<u64>;
+
+    /// Sets a limit for later launches.
+    fn set_limit(&self, limit: Limit, value: u64) -> Result<()>;
+}
+
+/// A loaded image. Queued launches keep it alive.
+pub trait Module: Send + Sync {
+    /// The kernel at this index of the image's list.
+    fn kernel(&self, index: usize) -> Result<Arc<dyn Kernel>>;
+
+    /// The address of the defined global or constant variable at this index of the image's list.
+    fn variable(&self, index: usize) -> Result<Address>;
+}
+
+/// A kernel of a loaded module, which it keeps alive.
+pub trait Kernel: Any + Send + Sync {
+    /// What it needs of the device.
+    fn info(&self) -> KernelInfo;
+
+    /// How many blocks one multiprocessor keeps resident. A cooperative launch may rely on it.
+    fn resident_blocks(&self, threads: u32, dynamic_shared_bytes: u32) -> Result<u32>;
+}
+
+/// A checked launch.
+#[derive(Clone, Copy, Debug)]
+pub struct Launch<'a> {
+    /// Blocks in the grid.
+    pub grid: Dim3,
+    /// Threads in a block.
+    pub block: Dim3,
+    /// Dynamic shared memory for each block.
+    pub dynamic_shared_bytes: u32,
+    /// Whether all blocks must be resident at once, for grid-wide synchronisation.
+    pub cooperative: bool,
+    /// The arguments in the signature's C layout, without tail padding. The back end copies them.
+    pub arguments: &'a [u8],
+}
+
+/// Rows of bytes, in slices. One row in one slice is a plain range.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Extent {
+    /// Bytes in a row.
+    pub width: u64,
+    /// Rows in a slice.
+    pub height: u64,
+    /// Slices.
+    pub depth: u64,
+}
+
+/// Where the rows of an [`Extent`] lie.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Pitched {
+    /// The first byte.
+    pub address: Address,
+    /// Bytes from one row to the next.
+    pub row_pitch: u64,
+    /// Bytes from one slice to the next.
+    pub slice_pitch: u64,
+}
+
+/// A function that a queue runs on the host. It is told of a fault that came before it.
+pub type HostFunction = Box<dyn FnOnce(Option<Arc<Fault>>) + Send>;
+
+/// Work that runs in order, and without the caller's help.
+pub trait Queue: Send + Sync {
+    /// Queues a kernel. Code that cannot be compiled is reported here, not later.
+    ///
+    /// # Safety
+    /// The kernel may do anything with its arguments.
+    unsafe fn launch(&self, kernel: &Arc<dyn Kernel>, launch: &Launch<'_>) -> Result<()>;
+
+    /// Queues a copy between any two kinds of memory, plain host memory included.
+    ///
+    /// # Safety
+    /// Both sides stay valid until the copy has run.
+    unsafe fn copy(&self, to: Pitched, from: Pitched, extent: Extent) -> Result<()>;
+
+    /// Queues a fill of each row with `pattern`, whose length divides the width.
+    ///
+    /// # Safety
+    /// The target stays valid until the fill has run.
+    unsafe fn fill(&self, to: Pitched, pattern: &[u8], extent: Extent) -> Result<()>;
+
+    /// Queues a host function. It may block for long without holding up other queues.
+    fn call(&self, function: HostFunction) -> Result<()>;
+
+    /// Makes `event` stand for the work queued so far.
+    fn record(&self, event: &dyn Event) -> Result<()>;
+
+    /// Makes later work wait for what `event` stands for now.
+    fn wait(&self, event: &dyn Event) -> Result<()>;
+
+    /// Whether all work queued so far is done.
+    fn is_idle(&self) -> Result<bool>;
+
+    /// Waits for all work queued so far, and prints what kernels printed.
+    fn synchronize(&self) -> Result<()>;
+}
+
+/// A point in a queue.
+pub trait Event: Any + Send + Sync {
+    /// Whether the queue has passed it.
+    fn is_complete(&self) -> Result<bool>;
+
+    /// Waits until the queue has passed it.
+    fn synchronize(&self) -> Result<()>;
+
+    /// The time from `earlier` to this event, or 0. Both were recorded and are complete.
+    fn since(&self, earlier: &dyn Event) -> Result<Duration>;
+}

@@ -1,0 +1,47 @@
+//! What a compilation is specialised for.
+
+use serde::{Deserialize, Serialize};
+
+/// Everything besides the PTX that the generated code depends on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Options {
+    /// The processor's vector extension.
+    pub isa: Isa,
+    /// The blocks that the code must run.
+    pub block: BlockShape,
+    /// Each thread's stack, for calls that stay calls and for `alloca`.
+    pub stack_bytes: u32,
+    /// Forces a gang width (4, 8, 16 or 32) on kernels that allow a choice.
+    pub gang_width: Option<u32>,
+    /// Off, only the passes that correctness needs are run. The results must be the same.
+    pub optimize: bool,
+}
+
+impl Options {
+    /// Optimised code, with CUDA's default stack of 1 KiB.
+    pub fn new(isa: Isa, block: BlockShape) -> Self {
+        Self { isa, block, stack_bytes: 1024, gang_width: None, optimize: true }
+    }
+}
+
+/// A vector extension, as far as it changes the IR that is best to emit.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Isa {
+    /// Any processor: no target intrinsics are used.
+    Portable,
+    /// x86-64 with AVX2, FMA and F16C.
+    Avx2,
+    /// x86-64 with AVX-512 F, BW, DQ and VL.
+    Avx512,
+}
+
+/// How much is known about the blocks of a launch. The more, the faster the code.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum BlockShape {
+    /// Exactly this many threads in x, y and z.
+    Exact([u32; 3]),
+    /// Any number of threads in x, and one in y and z.
+    Line,
+    /// Any block.
+    Any,
+}

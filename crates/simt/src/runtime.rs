@@ -1,0 +1,264 @@
+//! The contract between generated code and the runtime that calls it.
+//!
+//! Threads run a *gang* at a time, one to a vector lane. The code exports one function, [`ENTRY`],
+//! whose form depends on the kernel's [`Schedule`]. It reaches the runtime only through its
+//! [`BlockContext`], so an object file can be cached and mapped anywhere. It expects the default
+//! floating-point environment.
+
+use serde::{Deserialize, Serialize};
+
+/// The name of the generated function.
+pub const ENTRY: &str = "gantry_kernel";
+
+/// Threads in a warp.
+pub const WARP: usize = 32;
+
+/// The alignment of a block's arguments and of its shared, local and state areas.
+pub const AREA_ALIGN: usize = 1024;
+
+/// The address of the function at index `i` of a module is its function base plus `i` times this.
+pub const FUNCTION_STRIDE: u64 = 16;
+
+/// What a compiled kernel needs at run time.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Layout {
+    /// How to call [`ENTRY`].
+    pub schedule: Schedule,
+    /// Threads in a gang.
+    pub gang_width: u32,
+    /// Whether each row of a block starts a new gang. Otherwise gangs are cut in linear order.
+    pub gangs_follow_rows: bool,
+    /// Shared memory in front of the dynamic part.
+    pub static_shared_bytes: u32,
+    /// Local memory of one thread.
+    pub local_bytes: u32,
+    /// Saved values of one gang.
+    pub state_bytes: u32,
+    /// What [`BlockContext::symbols`] holds the addresses of.
+    pub symbols: Vec<Symbol>,
+}
+
+impl Layout {
+    /// Gangs in a block of this shape.
+    pub fn gangs(&self, [x, y, z]: [u32; 3]) -> u32 {
+        if self.gangs_follow_rows {
+            x.div_ceil(self.gang_width) * y * z
+        } else {
+            (x * y * z).div_ceil(self.gang_width)
+        }
+    }
+
+    /// The size of [`BlockContext::local`].
+    pub fn local_area(&self, block: [u32; 3]) -> usize {
+        (self.gangs(block) * self.gang_width) as usize * self.local_bytes as usize
+    }
+
+    /// The size of [`BlockContext::state`].
+    pub fn state_area(&self, block: [u32; 3]) -> usize {
+        self.gangs(block) as usize * self.state_bytes as usize
+    }
+}
+
+/// A global or constant variable that the code uses.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Symbol {
+    /// The index of the function whose body declares it, or `None` at module scope.
+    pub function: Option<usize>,
+    /// Its name.
+    pub name: String,
+}
+
+/// Who decides which threads run next.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Schedule {
+    /// The code does. [`ENTRY`] is a [`RunBlock`].
+    Lockstep,
+    /// The runtime does. [`ENTRY`] is a [`Resume`], and each gang is a warp.
+    Resumable {
+        /// The most [`Suspension`]s that one call writes.
+        max_suspensions: u32,
+    },
+}
+
+/// Runs a whole block to its end, or until it sets [`BlockContext::trap`].
+pub type RunBlock = unsafe extern "C" fn(block: *mut BlockContext);
+
+/// Runs some `lanes` of a warp from `point` until each has exited or is suspended.
+///
+/// Every thread starts at point 0, in one call with its whole warp. The function writes
+/// suspensions to `out` and returns their number; a lane that is in none has exited.
+///
+/// Lanes of a warp that are ready at the same point must be resumed together, and lanes that a
+/// barrier or a collective releases become ready together. Points rise in program order, so
+/// resuming the lowest first brings divergent lanes together again.
+pub type Resume = unsafe extern "C" fn(
+    block: *mut BlockContext,
+    warp: u32,
+    point: u32,
+    lanes: u32,
+    exchange: *mut Exchange,
+    out: *mut Suspension,
+) -> u32;
+
+/// What the code knows about its block. The areas need not be initialised.
+#[repr(C)]
+#[derive(Debug)]
+pub struct BlockContext {
+    /// The kernel's arguments, in C layout.
+    pub arguments: *const u8,
+    /// One address for each of [`Layout::symbols`].
+    pub symbols: *const u64,
+    /// Static shared memory, then dynamic.
+    pub shared: *mut u8,
+    /// [`Layout::local_area`] bytes.
+    pub local: *mut u8,
+    /// [`Layout::state_area`] bytes.
+    pub state: *mut u8,
+    /// See [`FUNCTION_STRIDE`]. The ranges of loaded modules do not overlap.
+    pub function_base: u64,
+    /// The zeroed workspace of a cooperative launch (`%envreg1` and `%envreg2`), or 0.
+    pub grid_workspace: u64,
+    /// `%gridid`
+    pub grid_id: u64,
+    /// Does a [`Service`] for one thread. Arguments that it does not take are 0.
+    pub service: unsafe extern "C" fn(*mut BlockContext, Service, &[u64; 8]) -> u64,
+    /// Does a [`Collective`] at once among `lanes`, leaving other members out.
+    pub collective: unsafe extern "C" fn(Collective, lanes: u32, *mut Exchange),
+    /// `%ctaid`
+    pub block_id: [u32; 3],
+    /// `%nctaid`
+    pub grid: [u32; 3],
+    /// `%ntid`
+    pub block: [u32; 3],
+    /// `%dynamic_smem_size`
+    pub dynamic_shared_bytes: u32,
+    /// `%smid`
+    pub multiprocessor: u32,
+    /// `%nsmid`
+    pub multiprocessors: u32,
+    /// Set by the code before it returns early. The block is then over.
+    pub trap: Option<Trap>,
+    /// Where in the PTX source the trap is, as a byte offset.
+    pub trap_offset: u32,
+}
+
+/// Why the code gave up on a block.
+#[repr(u32)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Trap {
+    /// A `trap` or `brkpt` instruction, or an indexed branch outside its table.
+    Instruction = 1,
+    /// After [`Service::AssertFail`].
+    Assert,
+    /// A call or an `alloca` needs more stack than the thread has left.
+    StackOverflow,
+    /// An indirect call's target is not a function of this module with that prototype.
+    InvalidCall,
+    /// A data race made threads disagree on which barrier comes next.
+    DivergentBarrier,
+}
+
+/// What a thread can ask of the runtime, with the arguments that it passes.
+#[repr(u32)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Service {
+    /// `vprintf(format, arguments)`
+    Printf,
+    /// `malloc(bytes, alignment)`
+    Malloc,
+    /// `free(address)`
+    Free,
+    /// `(message, file, line, function, tid.x, tid.y, tid.z)` of a failed `assert`.
+    AssertFail,
+    /// Nanoseconds since the Unix epoch, never falling.
+    Nanoseconds,
+    /// `(a, b, c, rounding)`: the `f64` `a * b + c`, rounded once.
+    ///
+    /// Floats are passed as bits. `rounding` is 1 toward zero, 2 down and 3 up.
+    FmaF64,
+    /// `(a, b, 0, rounding)`: the `f64` `a * b`.
+    MulF64,
+    /// `(a, b, 0, rounding)`: the `f64` `a / b`.
+    DivF64,
+    /// `(a, 0, 0, rounding)`: the `f64` square root.
+    SqrtF64,
+}
+
+/// Lanes that stopped at one point for one reason.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Suspension {
+    /// Which lanes. Never none.
+    pub lanes: u32,
+    /// Where they go on.
+    pub point: u32,
+    /// When they may.
+    pub wait: Wait,
+    /// Where in the PTX source they stopped, as a byte offset.
+    pub offset: u32,
+}
+
+/// What suspended lanes wait for.
+#[repr(C, u32)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Wait {
+    /// Nothing: they stopped so that other lanes can join them.
+    Nothing,
+    /// They are in a loop that may be waiting for another thread, so every other thread, block
+    /// and queue must get a turn sooner or later.
+    Turn,
+    /// Barrier 0, with every thread of the block that has not exited.
+    Block,
+    /// The barrier numbered [`Exchange::operand`], with [`Exchange::value`] threads, or with all
+    /// if that is 0. A warp counts as 32 once all its lanes that have not exited are there.
+    Barrier,
+    /// As [`Wait::Barrier`], but they go on as soon as their warp is counted.
+    Arrive,
+    /// All [`Exchange::members`] that have not exited, at the same collective with the same
+    /// members, though maybe at other points. The runtime then does the collective among them.
+    Warp(Collective),
+}
+
+/// An operation among lanes. Each lane's result covers the members that take part.
+#[repr(u32)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Collective {
+    /// No result.
+    Sync,
+    /// The value of the lane numbered [`Exchange::operand`], or its own if that takes no part.
+    Shuffle,
+    /// The mask of members whose value is not 0.
+    Ballot,
+    /// The mask of members whose value equals its own.
+    Match,
+    /// The wrapping 32-bit sum.
+    Add,
+    /// The least, as `i32`.
+    MinSigned,
+    /// The greatest, as `i32`.
+    MaxSigned,
+    /// The least, as `u32`.
+    MinUnsigned,
+    /// The greatest, as `u32`.
+    MaxUnsigned,
+    /// Bitwise and.
+    And,
+    /// Bitwise or.
+    Or,
+    /// Bitwise exclusive or.
+    Xor,
+}
+
+/// One warp's operands and results, by lane. The code touches only the lanes that it runs.
+#[repr(C, align(64))]
+#[derive(Clone, Debug, Default)]
+pub struct Exchange {
+    /// What each lane offers.
+    pub value: [u64; WARP],
+    /// A second operand, for the waits that say so.
+    pub operand: [u32; WARP],
+    /// The lanes that each lane expects.
+    pub members: [u32; WARP],
+    /// What each lane gets.
+    pub result: [u32; WARP],
+}
