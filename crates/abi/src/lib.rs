@@ -1,13 +1,14 @@
 //! Kernel signatures, argument layout and launch shapes. Internal to gantry: no stability is promised.
 #![forbid(unsafe_code)]
 
-/// An extent in three dimensions.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Dim3 {
-    /// The fastest-varying dimension.
-    pub x: u32,
-    /// The middle dimension.
-    pub y: u32,
-    /// The slowest-varying dimension.
-    pub z: u32,
-}
+mod dim;
+mod kernarg;
+mod local;
+mod pack;
+mod signature;
+
+pub use dim::Dim3;
+pub use kernarg::{Dispatch, Hidden, HiddenKind, Kernarg};
+pub use local::{LOCAL_AREA_ALIGN, LocalArgument, LocalLayout, LocalMemoryError};
+pub use pack::{ArgumentError, TailPadding};
+pub use signature::{LayoutError, Param, ParamKind, Pointee, PointerSpace, Signature};

@@ -1,0 +1,154 @@
+//! Code for one target, with its kernels and variables.
+
+use std::fmt;
+use std::sync::Arc;
+
+use gantry_abi::{Dim3, Kernarg, Signature};
+
+use crate::Target;
+
+/// The kinds of device code.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Format {
+    /// PTX text.
+    Ptx,
+    /// NVIDIA machine code.
+    Cubin,
+    /// An AMDGPU code object.
+    Amdgpu,
+    /// LLVM bitcode. It lists no kernels until LLVM has turned it into PTX.
+    Bitcode,
+}
+
+impl fmt::Display for Format {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Ptx => "ptx",
+            Self::Cubin => "cubin",
+            Self::Amdgpu => "amdgpu",
+            Self::Bitcode => "bitcode",
+        })
+    }
+}
+
+/// A kernel that an image defines.
+#[derive(Clone, Debug)]
+pub struct Kernel {
+    /// Its symbol, mangled if it is C++.
+    pub name: String,
+    /// Its explicit parameters.
+    pub signature: Signature,
+    /// The shared variables that it can reach, with the padding between them.
+    pub static_shared_bytes: u32,
+    /// `.maxntid`: the volume of a block may not exceed the volume of this.
+    pub max_block: Option<Dim3>,
+    /// `.reqntid`: a block must have exactly this shape.
+    pub required_block: Option<Dim3>,
+    /// For PTX, its index in the module's `functions`.
+    pub function: Option<usize>,
+    /// For AMDGPU, the segment that holds its explicit and hidden arguments.
+    pub kernarg: Option<Kernarg>,
+}
+
+impl Kernel {
+    /// Its name as the source spells it, such as `scale(int*, short)`. Computed at each call.
+    pub fn demangled(&self) -> String {
+        self.name.clone()
+    }
+}
+
+/// Where a variable lives.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum VariableSpace {
+    /// `__device__` or `__managed__`
+    Global,
+    /// `__constant__`
+    Const,
+    /// `__shared__`, which has no address that the host could use.
+    Shared,
+}
+
+/// A module-scope variable, internal ones included.
+#[derive(Clone, Debug)]
+pub struct Variable {
+    /// Its symbol, mangled if it is in a C++ namespace.
+    pub name: String,
+    /// Its size in bytes.
+    pub size: u64,
+    /// Its alignment.
+    pub align: u32,
+    /// Where it lives.
+    pub space: VariableSpace,
+    /// Whether it is only declared here, and so has no storage.
+    pub is_extern: bool,
+    /// Whether it is `__managed__`.
+    pub is_managed: bool,
+    /// For PTX, its index in the module's `variables`.
+    pub declaration: Option<usize>,
+}
+
+#[derive(Debug)]
+pub(crate) enum Code {
+    Ptx(Arc<gantry_ptx::Module>),
+    Binary(Format, Vec<u8>),
+}
+
+/// Code for one target, with its kernels and variables. It owns a copy of its bytes.
+#[derive(Debug)]
+pub struct Image {
+    pub(crate) target: Target,
+    pub(crate) kernels: Vec<Kernel>,
+    pub(crate) variables: Vec<Variable>,
+    pub(crate) code: Code,
+}
+
+impl Image {
+    /// The kind of code.
+    pub fn format(&self) -> Format {
+        match self.code {
+            Code::Ptx(_) => Format::Ptx,
+            Code::Binary(format, _) => format,
+        }
+    }
+
+    /// What it was compiled for.
+    pub fn target(&self) -> &Target {
+        &self.target
+    }
+
+    /// The kernels that it defines.
+    pub fn kernels(&self) -> &[Kernel] {
+        &self.kernels
+    }
+
+    /// Its module-scope variables.
+    pub fn variables(&self) -> &[Variable] {
+        &self.variables
+    }
+
+    /// The index of the kernel with this symbol.
+    pub fn kernel_index(&self, name: &str) -> Option<usize> {
+        self.kernels.iter().position(|kernel| kernel.name == name)
+    }
+
+    /// The index of the variable with this symbol.
+    pub fn variable_index(&self, name: &str) -> Option<usize> {
+        self.variables.iter().position(|variable| variable.name == name)
+    }
+
+    /// The parsed module, which holds its source, if this is PTX.
+    pub fn ptx(&self) -> Option<&Arc<gantry_ptx::Module>> {
+        match &self.code {
+            Code::Ptx(module) => Some(module),
+            Code::Binary(..) => None,
+        }
+    }
+
+    /// The code itself, out of its container and decompressed. PTX has no closing NUL.
+    pub fn bytes(&self) -> &[u8] {
+        match &self.code {
+            Code::Ptx(module) => module.source.as_bytes(),
+            Code::Binary(_, bytes) => bytes,
+        }
+    }
+}

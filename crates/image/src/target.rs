@@ -1,0 +1,30 @@
+//! What code was compiled for.
+
+use std::fmt;
+
+/// The processor that an image was compiled for, such as `sm_90a` or `gfx90a`.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Target(String);
+
+impl Target {
+    pub(crate) fn new(name: impl Into<String>) -> Self {
+        Self(name.into())
+    }
+
+    /// Its name, which is empty if the image does not say.
+    pub fn name(&self) -> &str {
+        &self.0
+    }
+
+    /// The number of an NVIDIA architecture: 90 for `sm_90a`.
+    pub fn sm(&self) -> Option<u32> {
+        let number = self.0.strip_prefix("sm_").or_else(|| self.0.strip_prefix("compute_"))?;
+        number.trim_end_matches(['a', 'f']).parse().ok()
+    }
+}
+
+impl fmt::Display for Target {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(if self.0.is_empty() { "an unstated target" } else { &self.0 })
+    }
+}
