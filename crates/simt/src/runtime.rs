@@ -225,7 +225,7 @@ pub enum Wait {
 pub enum Collective {
     /// No result.
     Sync,
-    /// The value of the lane numbered [`Exchange::operand`], or its own if that takes no part.
+    /// The value of the lane numbered [`Exchange::operand`], or 0 if that takes no part.
     Shuffle,
     /// The mask of members whose value is not 0.
     Ballot,
