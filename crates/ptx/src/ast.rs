@@ -31,6 +31,8 @@ pub struct Module {
     pub aliases: Vec<(Name, Name)>,
     /// `.file` directives: the index, then the path.
     pub files: Vec<(u32, String)>,
+    /// The strings of module-scope `.pragma` directives.
+    pub pragmas: Vec<String>,
 }
 
 /// Who else may see a symbol.
@@ -147,6 +149,8 @@ pub enum Initializer {
     },
     /// `{ ... }`
     List(Vec<Initializer>),
+    /// `{ filter_mode = nearest, width = 4 }`, for a texture, sampler or surface reference.
+    Fields(Vec<(Name, Name)>),
 }
 
 /// A number. Constant expressions are folded to one.

@@ -84,6 +84,7 @@ impl Data {
                     self.put(item, ty, inner, at + index as u64 * stride)?;
                 }
             }
+            (Initializer::Fields(_), _) => return Err("has named fields".into()),
             (Initializer::List(_), []) => return Err("has braces around a single value".into()),
             (_, [_, ..]) => return Err("needs braces around the elements of each dimension".into()),
             (Initializer::Literal(literal), []) => {

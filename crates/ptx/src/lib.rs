@@ -4,10 +4,22 @@
 mod ast;
 mod diagnostic;
 mod init;
+mod lex;
+mod link;
+mod parse;
+mod print;
 mod reach;
+mod rename;
+mod shared_offsets;
+mod text;
 mod types;
 
 pub use ast::*;
 pub use diagnostic::{Error, render_diagnostic};
 pub use init::{Data, Relocation};
+pub use link::{LinkError, Linked, Unresolved, link};
+pub use parse::{MAX_NESTING, parse, peek_target};
 pub use reach::{Reachable, References};
+pub use shared_offsets::shared_pointers_to_offsets;
+pub use text::MAX_SOURCE_BYTES;
+pub use types::architecture_number;

@@ -76,6 +76,37 @@ impl<'m> References<'m> {
         &self.address_taken
     }
 
+    /// The functions that the text names ahead of their definition, were they all written in the
+    /// module's order after its variables.
+    pub(crate) fn used_before_defined(&self) -> Vec<usize> {
+        let count = self.module.functions.len();
+        let mut early = Vec::new();
+        for (user, node) in self.nodes.iter().enumerate() {
+            early.extend(node.names.iter().filter(|&&n| n < count && (user >= count || n > user)));
+        }
+        early.sort_unstable();
+        early.dedup();
+        early
+    }
+
+    /// Every variable, each after those that its initialiser names unless they form a cycle.
+    pub(crate) fn variables_in_order(&self) -> Vec<usize> {
+        let first = self.module.functions.len();
+        let mut entered = vec![false; self.module.variables.len()];
+        let mut order = Vec::new();
+        let mut pending: Vec<_> = (0..entered.len()).rev().map(|index| (index, false)).collect();
+        while let Some((index, leaving)) = pending.pop() {
+            if leaving {
+                order.push(index);
+            } else if !std::mem::replace(&mut entered[index], true) {
+                pending.push((index, true));
+                let named = self.nodes[first + index].names.iter();
+                pending.extend(named.filter_map(|node| Some((node.checked_sub(first)?, false))));
+            }
+        }
+        order
+    }
+
     /// What the function at this index can reach.
     pub fn reachable(&self, function: usize) -> Reachable {
         let functions = &self.module.functions;
@@ -143,11 +174,7 @@ impl Walker<'_> {
 
     fn block(&mut self, statements: &[Statement]) {
         let outer = self.shadowed.len();
-        for statement in statements {
-            if let Statement::Label(name, _) = statement {
-                self.declare(name);
-            }
-        }
+        statements.iter().filter_map(Statement::label).for_each(|label| self.declare(label));
         for statement in statements {
             match statement {
                 Statement::Variable(variable) => {
@@ -184,7 +211,7 @@ impl Walker<'_> {
         match init {
             Some(Initializer::Address { symbol, .. }) => self.take_address(symbol),
             Some(Initializer::List(items)) => items.iter().for_each(|i| self.initializer(Some(i))),
-            Some(Initializer::Literal(_)) | None => {}
+            Some(Initializer::Literal(_) | Initializer::Fields(_)) | None => {}
         }
     }
 }

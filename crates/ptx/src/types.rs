@@ -1,6 +1,6 @@
 //! Names and sizes of types, spaces and variables.
 
-use crate::{Function, Linkage, Module, Space, Type, Variable};
+use crate::{Function, Linkage, Module, Name, Space, Statement, Type, Variable};
 
 /// States each spelling once, for both directions.
 macro_rules! spellings {
@@ -76,6 +76,13 @@ impl Variable {
         self.space == Space::Shared && self.linkage == Linkage::Extern && self.size() == 0
     }
 
+    /// Whether it declares `name`, by itself or as one of a numbered range.
+    pub fn declares(&self, name: &str) -> bool {
+        let Some(count) = self.count else { return self.name == name };
+        let number = name.strip_prefix(self.name.as_str()).and_then(|n| n.parse::<u32>().ok());
+        number.is_some_and(|number| number < count)
+    }
+
     fn element_bytes(&self) -> u32 {
         self.ty.bytes().saturating_mul(self.vector)
     }
@@ -88,7 +95,36 @@ impl Function {
     }
 }
 
+impl Statement {
+    /// The name before its colon, which is visible throughout the enclosing braces.
+    pub fn label(&self) -> Option<&Name> {
+        match self {
+            Self::Label(name, _) | Self::CallTargets(name, _) | Self::BranchTargets(name, _) => {
+                Some(name)
+            }
+            Self::CallPrototype(prototype) => Some(&prototype.name),
+            _ => None,
+        }
+    }
+}
+
+/// The number of an architecture: 90 for `sm_90a` or `compute_90`.
+pub fn architecture_number(name: &str) -> Option<u32> {
+    let number = name.strip_prefix("sm_").or_else(|| name.strip_prefix("compute_"))?;
+    number.strip_suffix(['a', 'f']).unwrap_or(number).parse().ok()
+}
+
 impl Module {
+    /// The word of `.target` that names the architecture, such as `sm_80`.
+    pub fn architecture(&self) -> Option<&Name> {
+        self.target.iter().rfind(|word| architecture_number(word).is_some())
+    }
+
+    /// The kernels that it defines, each with its index in `functions`.
+    pub fn kernels(&self) -> impl Iterator<Item = (usize, &Function)> {
+        self.functions.iter().enumerate().filter(|(_, f)| f.is_kernel && f.body.is_some())
+    }
+
     /// The index of the function with this name, or of the one that an alias stands for.
     pub fn function_index(&self, name: &str) -> Option<usize> {
         let alias = self.aliases.iter().find(|(alias, _)| alias == name);
