@@ -1,0 +1,237 @@
+//! The one checked launch. It takes no lock and, unless it fails or is captured, allocates nothing.
+
+use std::sync::atomic::Ordering;
+
+use gantry_abi::{Dim3, LocalLayout};
+use gantry_device::Launch;
+
+use super::kernel::MAX_PARAM_BYTES;
+use super::{Arguments, Kernel, KernelCall, Operation, Policy, Queue, capture};
+use crate::error::refuse;
+use crate::{Error, ErrorKind, Result};
+
+/// Parameter lists up to this size, which is nearly all, are packed in a small stack frame.
+const SHORT_LIST_BYTES: usize = 256;
+
+/// How many threads a launch has, and what they share.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Shape {
+    /// Blocks in the grid.
+    pub grid: Dim3,
+    /// Threads in a block.
+    pub block: Dim3,
+    /// Dynamic shared memory for each block. Local arguments come after it.
+    pub dynamic_shared_bytes: u64,
+    /// Whether all blocks must be resident at once.
+    pub cooperative: bool,
+}
+
+impl Shape {
+    /// An ordinary launch with no dynamic shared memory.
+    pub fn new(grid: Dim3, block: Dim3) -> Self {
+        Self { grid, block, dynamic_shared_bytes: 0, cooperative: false }
+    }
+}
+
+impl Kernel {
+    /// Checks a launch against the device's limits and the kernel's signature, by the rules of the
+    /// module's [`Policy`], then queues or captures it. The arguments are copied.
+    ///
+    /// # Safety
+    /// The kernel may do anything with its arguments, which meet the terms of their variant.
+    pub unsafe fn launch(
+        &self,
+        queue: &Queue,
+        shape: &Shape,
+        arguments: Arguments<'_>,
+    ) -> Result<()> {
+        let launch = || {
+            queue.context().check()?;
+            self.check_runs_on(queue)?;
+            // SAFETY: the caller's contract.
+            unsafe {
+                self.checked(shape, arguments, |shape, packed| {
+                    if capture::record(queue, || Ok(Operation::Kernel(self.call(shape, packed))))? {
+                        return Ok(());
+                    }
+                    self.submit(queue, shape, packed)
+                })
+            }
+        };
+        launch().map_err(|error| self.refused(error))
+    }
+
+    /// Checks a launch as [`launch`](Self::launch) does, and keeps it for a graph.
+    ///
+    /// # Safety
+    /// The arguments meet the terms of their variant.
+    pub unsafe fn prepare(&self, shape: &Shape, arguments: Arguments<'_>) -> Result<KernelCall> {
+        self.context().check()?;
+        // SAFETY: the caller's contract.
+        unsafe { self.checked(shape, arguments, |shape, packed| Ok(self.call(shape, packed))) }
+            .map_err(|error| self.refused(error))
+    }
+
+    #[cold]
+    fn refused(&self, error: Error) -> Error {
+        error.during(format_args!("launch `{}`", self.declaration().demangled()))
+    }
+
+    fn call(&self, shape: &Shape, packed: &[u8]) -> KernelCall {
+        KernelCall { kernel: self.clone(), shape: *shape, arguments: packed.into() }
+    }
+
+    #[inline]
+    pub(super) fn check_runs_on(&self, queue: &Queue) -> Result<()> {
+        queue.context().check_owns(self.context(), "the kernel")?;
+        self.module().check()
+    }
+
+    /// Runs every check, then hands `action` the final shape and the arguments in the C layout.
+    ///
+    /// # Safety
+    /// The arguments meet the terms of their variant.
+    #[inline]
+    unsafe fn checked<T>(
+        &self,
+        shape: &Shape,
+        arguments: Arguments<'_>,
+        action: impl FnOnce(&Shape, &[u8]) -> Result<T>,
+    ) -> Result<T> {
+        self.check_extents(shape)?;
+        with_scratch(self.signature().param_bytes() as usize, |packed| {
+            let mut locals =
+                LocalLayout::after(self.check_dynamic_shared(shape.dynamic_shared_bytes)?);
+            // SAFETY: the caller's contract.
+            unsafe { arguments.pack(self, packed, &mut locals)? };
+            self.check_promises(packed)?;
+            let limit = self.context().device().info().shared_bytes_per_block_opt_in;
+            let dynamic = locals
+                .finish(self.declaration().static_shared_bytes, limit)
+                .map_err(|error| Error::new(ErrorKind::SharedMemory, error.to_string()))?;
+            let shape = Shape { dynamic_shared_bytes: dynamic.into(), ..*shape };
+            if shape.cooperative {
+                self.check_residency(&shape)?;
+            }
+            action(&shape, packed)
+        })
+    }
+
+    /// # Safety
+    /// The shape and arguments came out of [`checked`](Self::checked), and the kernel may run.
+    #[inline]
+    pub(super) unsafe fn submit(
+        &self,
+        queue: &Queue,
+        shape: &Shape,
+        arguments: &[u8],
+    ) -> Result<()> {
+        let &Shape { grid, block, dynamic_shared_bytes, cooperative } = shape;
+        let launch = Launch {
+            grid,
+            block,
+            dynamic_shared_bytes: dynamic_shared_bytes as u32,
+            cooperative,
+            arguments,
+        };
+        // SAFETY: the caller's contract.
+        Ok(unsafe { queue.backend.launch(&self.state().backend, &launch) }?)
+    }
+
+    #[inline]
+    fn check_extents(&self, &Shape { grid, block, .. }: &Shape) -> Result<()> {
+        let device = self.context().device().info();
+        for (what, given, most) in
+            [("grid", grid, device.max_grid), ("block", block, device.max_block)]
+        {
+            if given.volume() == 0 {
+                refuse!(ErrorKind::InvalidShape, "the {what} {given} is empty");
+            }
+            if given.x > most.x || given.y > most.y || given.z > most.z {
+                refuse!(
+                    ErrorKind::InvalidShape,
+                    "the {what} is {given}, and the device's limit is {most}"
+                );
+            }
+        }
+        let threads = block.volume();
+        if threads > device.max_block_threads.into() {
+            refuse!(
+                ErrorKind::InvalidShape,
+                "the block {block} has {threads} threads, and the device's limit is {}",
+                device.max_block_threads
+            );
+        }
+        if let Some(required) = self.declaration().required_block
+            && required != block
+        {
+            refuse!(
+                ErrorKind::LaunchBounds,
+                "the block is {block}, and the kernel was compiled for exactly {required}"
+            );
+        }
+        let most = self.state().max_block_threads;
+        if threads > most.into() {
+            refuse!(
+                ErrorKind::LaunchBounds,
+                "the block {block} has {threads} threads, and the kernel was compiled for at most {most}"
+            );
+        }
+        Ok(())
+    }
+
+    /// The most dynamic shared memory that a launch may have now. Only CUDA makes callers opt in.
+    #[inline]
+    pub(super) fn dynamic_shared_limit(&self) -> u32 {
+        match self.module().policy() {
+            Policy::Cuda => self.state().max_dynamic_shared_bytes.load(Ordering::Relaxed),
+            Policy::Rust | Policy::Offload => self.dynamic_shared_ceiling(),
+        }
+    }
+
+    #[inline]
+    fn check_dynamic_shared(&self, bytes: u64) -> Result<u32> {
+        let limit = self.dynamic_shared_limit();
+        if bytes <= limit.into() {
+            return Ok(bytes as u32);
+        }
+        let message = format!(
+            "a block asks for {bytes} bytes of dynamic shared memory, and the kernel's limit is {limit}"
+        );
+        let (error, ceiling) =
+            (Error::new(ErrorKind::SharedMemory, message), self.dynamic_shared_ceiling());
+        Err(match self.declaration().static_shared_bytes {
+            _ if bytes <= ceiling.into() => error.note(format!("raise the kernel's MaxDynamicSharedMemorySize attribute first; it can go up to {ceiling}")),
+            0 => error,
+            fixed => error.note(format!("its shared variables take another {fixed} bytes")),
+        })
+    }
+
+    fn check_residency(&self, shape: &Shape) -> Result<()> {
+        let each = self.resident_blocks(shape.block.volume() as u32, shape.dynamic_shared_bytes)?;
+        let multiprocessors = self.context().device().info().multiprocessors;
+        let (blocks, most) = (shape.grid.volume(), u64::from(each) * u64::from(multiprocessors));
+        if blocks > most {
+            let message = format!(
+                "all {blocks} blocks of a cooperative launch must be resident at once, and the device holds {most}"
+            );
+            return Err(Error::new(ErrorKind::CooperativeTooLarge, message)
+                .note("size the grid by the kernel's occupancy"));
+        }
+        Ok(())
+    }
+}
+
+/// Runs `action` on `bytes` zeroed bytes of stack.
+#[inline]
+fn with_scratch<T>(bytes: usize, action: impl FnOnce(&mut [u8]) -> T) -> T {
+    #[inline(never)]
+    fn long<T>(bytes: usize, action: impl FnOnce(&mut [u8]) -> T) -> T {
+        action(&mut [0; MAX_PARAM_BYTES][..bytes])
+    }
+    if bytes <= SHORT_LIST_BYTES {
+        action(&mut [0; SHORT_LIST_BYTES][..bytes])
+    } else {
+        long(bytes, action)
+    }
+}

@@ -1,0 +1,102 @@
+//! Code that belongs to no context, and is loaded into each that uses it.
+
+use std::ffi::c_void;
+use std::sync::{Arc, Weak};
+
+use gantry_image::Image;
+use parking_lot::Mutex;
+
+use super::{Context, Device, Module, Policy, Source, unique_id};
+use crate::Result;
+
+/// Code that each context loads when it first needs it: a `CUlibrary`, or a program's own.
+pub struct Library {
+    id: u64,
+    origin: Origin,
+    /// The outcome of opening it for each device, so that contexts share the work.
+    images: Mutex<Vec<(&'static Device, Result<Arc<Image>>)>>,
+    contexts: Mutex<Vec<Weak<Context>>>,
+}
+
+enum Origin {
+    Owned(Source<'static>),
+    /// For [`Source::pointer`].
+    Address(usize),
+}
+
+impl Library {
+    /// A library with a copy of `source`.
+    pub fn new(source: Source<'_>) -> Arc<Self> {
+        Self::of(Origin::Owned(source.into_owned()))
+    }
+
+    /// A library that does not look at its code until a context needs it.
+    ///
+    /// # Safety
+    /// `start` meets the terms of [`Source::pointer`] for as long as the library is used.
+    pub(super) unsafe fn deferred(start: *const c_void) -> Arc<Self> {
+        Self::of(Origin::Address(start as usize))
+    }
+
+    fn of(origin: Origin) -> Arc<Self> {
+        Arc::new(Self {
+            id: unique_id(),
+            origin,
+            images: Mutex::default(),
+            contexts: Mutex::default(),
+        })
+    }
+
+    /// Its code for a device, with its kernels and variables.
+    pub fn image(&self, device: &'static Device) -> Result<Arc<Image>> {
+        let mut images = self.images.lock();
+        if let Some((_, image)) = images.iter().find(|(known, _)| std::ptr::eq(*known, device)) {
+            return image.clone();
+        }
+        let image = match self.origin {
+            Origin::Owned(ref source) => source.image(device),
+            // SAFETY: the contract of `deferred`.
+            Origin::Address(start) => {
+                unsafe { Source::pointer(start as _) }.and_then(|source| source.image(device))
+            }
+        };
+        images.push((device, image.clone()));
+        image
+    }
+
+    /// Its module in a context, loaded by CUDA's rules if need be.
+    pub fn module(&self, context: &Arc<Context>) -> Result<Arc<Module>> {
+        let image = self.image(context.device())?;
+        let mut loaded = context.libraries.lock();
+        // Under the lock, so that nothing is added after `destroy` has emptied the map.
+        context.check()?;
+        if let Some(module) = loaded.get(&self.id) {
+            return Ok(module.clone());
+        }
+        let module = context.load_image(image, Policy::Cuda)?;
+        loaded.insert(self.id, module.clone());
+        let mut contexts = self.contexts.lock();
+        contexts.retain(|context| context.strong_count() > 0);
+        contexts.push(Arc::downgrade(context));
+        Ok(module)
+    }
+
+    /// Takes its modules out of their contexts.
+    pub(super) fn detach(&self) -> Vec<Arc<Module>> {
+        let contexts = std::mem::take(&mut *self.contexts.lock());
+        let take = |context: Arc<Context>| {
+            let module = context.libraries.lock().remove(&self.id)?;
+            context
+                .shadow_kernels
+                .write()
+                .retain(|_, kernel| !Arc::ptr_eq(kernel.module(), &module));
+            Some(module)
+        };
+        contexts.iter().filter_map(Weak::upgrade).filter_map(take).collect()
+    }
+
+    /// Unloads it from every context.
+    pub fn unload(&self) -> Result<()> {
+        self.detach().iter().try_for_each(|module| module.unload())
+    }
+}

@@ -1,0 +1,139 @@
+//! Queues and host functions.
+
+use std::cell::Cell;
+use std::sync::Arc;
+
+use gantry_device::{self as backend, QueueOrder};
+
+use super::{Context, HostCall, Operation, capture, unique_id};
+use crate::error::refuse;
+use crate::{ErrorKind, Result};
+
+/// Work that runs in order. Dropping a queue neither waits for its work nor cancels it.
+pub struct Queue {
+    id: u64,
+    context: Arc<Context>,
+    pub(super) backend: Arc<dyn backend::Queue>,
+    /// `None` for the default queue.
+    order: Option<QueueOrder>,
+    priority: i32,
+}
+
+thread_local! {
+    static IN_HOST_FUNCTION: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Fails inside a host function, where a wait could be for the function itself.
+pub(crate) fn check_may_wait() -> Result<()> {
+    if IN_HOST_FUNCTION.get() {
+        refuse!(
+            ErrorKind::NotPermitted,
+            "a host function cannot wait for the device, which is waiting for it"
+        );
+    }
+    Ok(())
+}
+
+impl Context {
+    /// CUDA's legacy default stream. Each call builds a handle to it, so keep one on a hot path.
+    pub fn default_queue(self: &Arc<Self>) -> Arc<Queue> {
+        let backend = self.backend.default_queue();
+        Arc::new(Queue { id: self.id(), context: self.clone(), backend, order: None, priority: 0 })
+    }
+
+    /// Makes a queue. The priority is clamped to [`Queue::PRIORITIES`].
+    pub fn create_queue(self: &Arc<Self>, order: QueueOrder, priority: i32) -> Result<Arc<Queue>> {
+        self.check()?;
+        let priority = priority.clamp(*Queue::PRIORITIES.start(), *Queue::PRIORITIES.end());
+        let backend = self.backend.create_queue(order, priority)?;
+        Ok(Arc::new(Queue {
+            id: unique_id(),
+            context: self.clone(),
+            backend,
+            order: Some(order),
+            priority,
+        }))
+    }
+}
+
+impl Queue {
+    /// From the most urgent priority to the least.
+    pub const PRIORITIES: std::ops::RangeInclusive<i32> = -5..=0;
+
+    /// A number that no other queue has.
+    pub fn id(&self) -> u64 {
+        self.id
+    }
+
+    /// Its owner.
+    #[inline]
+    pub fn context(&self) -> &Arc<Context> {
+        &self.context
+    }
+
+    /// How it is ordered against the default queue; `None` for that queue itself.
+    pub fn order(&self) -> Option<QueueOrder> {
+        self.order
+    }
+
+    /// Its priority.
+    pub fn priority(&self) -> i32 {
+        self.priority
+    }
+
+    /// Whether all work queued so far is done.
+    pub fn is_idle(&self) -> Result<bool> {
+        self.context.check()?;
+        capture::forbid(self, "querying the queue")?;
+        Ok(self.backend.is_idle()?)
+    }
+
+    /// Waits for all work queued so far.
+    pub fn synchronize(&self) -> Result<()> {
+        check_may_wait()?;
+        capture::forbid(self, "waiting for the queue")?;
+        self.backend.synchronize()?;
+        self.context.retired.collect();
+        self.context.check()
+    }
+
+    /// Queues a host function that is told of a fault before it. It cannot be captured.
+    pub fn call_once(&self, function: impl FnOnce(Result<()>) + Send + 'static) -> Result<()> {
+        self.context.check()?;
+        capture::forbid(self, "adding a callback")?;
+        self.submit_call(function)
+    }
+
+    /// Queues or captures a host function. It is skipped after a fault.
+    pub fn call(&self, call: HostCall) -> Result<()> {
+        self.context.check()?;
+        if capture::record(self, || Ok(Operation::Host(call.clone())))? {
+            return Ok(());
+        }
+        call.submit(self)
+    }
+
+    pub(super) fn submit_call(
+        &self,
+        function: impl FnOnce(Result<()>) + Send + 'static,
+    ) -> Result<()> {
+        Ok(self.backend.call(Box::new(move |fault| {
+            let outer = IN_HOST_FUNCTION.replace(true);
+            function(fault.map_or(Ok(()), |fault| Err(fault.into())));
+            IN_HOST_FUNCTION.set(outer);
+        }))?)
+    }
+
+    /// A new event that stands for the work queued so far.
+    pub(super) fn mark(&self) -> Result<Arc<dyn backend::Event>> {
+        let event = self.context.backend.create_event()?;
+        self.backend.record(&*event)?;
+        Ok(event)
+    }
+}
+
+impl Drop for Queue {
+    fn drop(&mut self) {
+        capture::abandon_queue(self);
+    }
+}

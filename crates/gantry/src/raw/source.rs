@@ -1,0 +1,184 @@
+//! Where device code comes from: bytes, files, bare pointers, and several of them linked.
+
+use std::borrow::Cow;
+use std::ffi::{CStr, c_void};
+use std::path::Path;
+use std::sync::Arc;
+
+use gantry_image::{Consumer, Format, Image, Length};
+
+use super::Device;
+use crate::error::refuse;
+use crate::{Error, ErrorKind, Result};
+
+/// Device code in any container: one unit, or several that need linking.
+#[derive(Clone)]
+pub struct Source<'a> {
+    units: Vec<Cow<'a, [u8]>>,
+}
+
+/// What compilers pass to `__cudaRegisterFatBinary`.
+#[repr(C)]
+struct Wrapper {
+    magic: u32,
+    version: u32,
+    image: *const u8,
+    /// After a device link, which leaves no PTX in `image`: the units, ended by null.
+    units: *const *const u8,
+}
+
+impl<'a> Source<'a> {
+    /// Code of a known length.
+    pub fn bytes(bytes: &'a [u8]) -> Self {
+        Self { units: vec![bytes.into()] }
+    }
+
+    /// The contents of a file.
+    pub fn file(path: &Path) -> Result<Self> {
+        match std::fs::read(path) {
+            Ok(bytes) => Ok(Self { units: vec![bytes.into()] }),
+            Err(cause) => refuse!(ErrorKind::File, "cannot read {}: {cause}", path.display()),
+        }
+    }
+
+    /// Code that tells its own length, as `cuModuleLoadData` takes it.
+    ///
+    /// # Safety
+    /// `start` is null, or points to a C string, a whole image or a compiler's wrapper around one,
+    /// which stays unchanged for `'a`.
+    pub unsafe fn pointer(start: *const c_void) -> Result<Self> {
+        // SAFETY: the caller's contract, which covers what a wrapper points to.
+        unsafe {
+            if let Some(bytes) = measure(start.cast())? {
+                return Ok(Self::bytes(bytes));
+            }
+            let wrapper = start.cast::<Wrapper>().read_unaligned();
+            let mut starts = Vec::new();
+            if wrapper.version == 2 && !wrapper.units.is_null() {
+                starts.extend(
+                    (0..).map(|index| *wrapper.units.add(index)).take_while(|unit| !unit.is_null()),
+                );
+            }
+            if starts.is_empty() {
+                starts.push(wrapper.image);
+            }
+            let unit = |start| match measure(start)? {
+                Some(bytes) => Ok(Cow::Borrowed(bytes)),
+                None => refuse!(
+                    ErrorKind::InvalidImage,
+                    "the image's wrapper points to another wrapper"
+                ),
+            };
+            Ok(Self { units: starts.into_iter().map(unit).collect::<Result<_>>()? })
+        }
+    }
+
+    /// A copy that borrows nothing.
+    pub fn into_owned(self) -> Source<'static> {
+        Source { units: self.units.into_iter().map(|unit| unit.into_owned().into()).collect() }
+    }
+
+    /// Whether it holds code that `device` can run.
+    pub fn suits(&self, device: &Device) -> bool {
+        self.units.iter().all(|unit| gantry_image::select(unit, consumer(device)).is_ok())
+    }
+
+    /// The one image that `device` is to load.
+    pub(super) fn image(&self, device: &Device) -> Result<Arc<Image>> {
+        let mut images = self.images(device)?;
+        Ok(Arc::new(if images.len() == 1 { images.remove(0) } else { link(&images)? }))
+    }
+
+    fn images(&self, device: &Device) -> Result<Vec<Image>> {
+        self.units.iter().map(|unit| select(unit, device)).collect()
+    }
+}
+
+/// The bytes of the image at `start`; `None` if it is a wrapper.
+///
+/// # Safety
+/// As for [`Source::pointer`].
+unsafe fn measure<'a>(start: *const u8) -> Result<Option<&'a [u8]>> {
+    if start.is_null() {
+        refuse!(ErrorKind::InvalidValue, "the image is a null pointer");
+    }
+    let prefix = |length: usize| {
+        if length > isize::MAX as usize {
+            refuse!(ErrorKind::InvalidImage, "the image's header gives it {length} bytes");
+        }
+        // SAFETY: `gantry_image::length` asks for no byte outside a sound image or a C string.
+        Ok(unsafe { std::slice::from_raw_parts(start, length) })
+    };
+    let mut known = 0;
+    loop {
+        match gantry_image::length(prefix(known)?)? {
+            Length::AtLeast(length) => known = length,
+            Length::Exactly(length) => return prefix(length).map(Some),
+            // SAFETY: it is no image with a header, so it is a C string.
+            Length::UntilNul => {
+                return Ok(Some(unsafe { CStr::from_ptr(start.cast()) }.to_bytes()));
+            }
+            Length::Wrapper => return Ok(None),
+        }
+    }
+}
+
+fn consumer(device: &Device) -> Consumer {
+    Consumer::Cpu(device.info().compute_capability)
+}
+
+fn select(bytes: &[u8], device: &Device) -> Result<Image> {
+    let image = gantry_image::select(bytes, consumer(device))?;
+    if image.format() != Format::Bitcode {
+        return Ok(image);
+    }
+    refuse!(ErrorKind::Unsupported, "LLVM bitcode cannot be loaded") // BITCODE
+}
+
+fn link(_images: &[Image]) -> Result<Image> {
+    refuse!(ErrorKind::Unsupported, "several units cannot be linked") // LINK
+}
+
+/// Links units into one image, as `cuLink*` does.
+pub struct Linker {
+    device: &'static Device,
+    images: Vec<Image>,
+}
+
+impl Linker {
+    /// A linker with no input yet.
+    pub fn new(device: &'static Device) -> Self {
+        Self { device, images: Vec::new() }
+    }
+
+    /// Adds input. It is parsed now, so that its errors belong to this call.
+    pub fn add(&mut self, source: &Source<'_>) -> Result<()> {
+        self.images.extend(source.images(self.device)?);
+        Ok(())
+    }
+
+    /// The linked image, which [`Source::bytes`] and [`Source::pointer`] both accept.
+    pub fn complete(&self) -> Result<Vec<u8>> {
+        let with_nul = |image: &Image| [image.bytes(), &[0]].concat();
+        match self.images.as_slice() {
+            [] => refuse!(ErrorKind::InvalidValue, "there is nothing to link"),
+            [only] => Ok(with_nul(only)),
+            several => Ok(with_nul(&link(several)?)),
+        }
+    }
+}
+
+#[doc(hidden)]
+impl From<gantry_image::Error> for Error {
+    fn from(error: gantry_image::Error) -> Self {
+        use gantry_image::Error::*;
+        let kind = match error {
+            NotAnImage(_) | Damaged { .. } => ErrorKind::InvalidImage,
+            Ptx(_) => ErrorKind::InvalidPtx,
+            NoCodeForDevice(_) => ErrorKind::NoCodeForDevice,
+            Unsupported(_) => ErrorKind::Unsupported,
+            Link(_) => ErrorKind::Link,
+        };
+        Self::new(kind, error.to_string())
+    }
+}
