@@ -1,7 +1,15 @@
 //! Finds the images in a container.
 
-use crate::image::Code;
+use std::borrow::Cow;
+
+use crate::bytes::Bytes;
+use crate::formats::compression::Compression;
+use crate::formats::elf::{self, Machine};
+use crate::formats::{Magic, amdgpu, bitcode, bundle, cubin, fatbin, host, offload};
 use crate::{Error, Format, Image, Result, Target};
+
+/// An archive of objects that hold OffloadBinaries of fat binaries is five deep.
+const MAX_DEPTH: u32 = 8;
 
 /// An image that has been found, but not yet decompressed or parsed.
 #[derive(Clone, Debug)]
@@ -10,22 +18,121 @@ pub struct Entry<'a> {
     pub format: Format,
     /// What it was compiled for.
     pub target: Target,
-    payload: &'a [u8],
+    /// Entries with one number are the same source file, compiled for different targets.
+    pub unit: usize,
+    pub(crate) payload: Bytes<'a>,
+    pub(crate) compression: Option<Compression>,
 }
 
 impl Entry<'_> {
     /// Decompresses and parses it.
     pub fn load(&self) -> Result<Image> {
-        let code = match self.format {
-            Format::Ptx => Code::Ptx(Default::default()),
-            format => Code::Binary(format, self.payload.to_vec()),
+        let decompressed = match self.compression {
+            Some(compression) => Cow::Owned(compression.expand(self.payload)?),
+            None => Cow::Borrowed(self.payload.data),
         };
-        let target = Target::new(self.target.name());
-        Ok(Image { target, kernels: Vec::new(), variables: Vec::new(), code })
+        let bytes =
+            if self.compression.is_some() { Bytes::new(&decompressed) } else { self.payload };
+        match self.format {
+            Format::Ptx => Image::from_ptx(bytes.data),
+            Format::Cubin => cubin::load(bytes),
+            Format::Amdgpu => amdgpu::load(bytes),
+            Format::Bitcode => Ok(Image::binary(Format::Bitcode, self.target.clone(), bytes.data)),
+        }
     }
 }
 
-/// Lists the images in PTX text, machine code, bitcode, or any container of them.
-pub fn open(_bytes: &[u8]) -> Result<Vec<Entry<'_>>> {
-    Err(Error::Unsupported("no image format can be read".into()))
+/// Lists the images in PTX text, machine code, bitcode, or any container of them. There is at
+/// least one.
+pub fn open(bytes: &[u8]) -> Result<Vec<Entry<'_>>> {
+    let mut finder = Finder::default();
+    finder.any(Bytes::new(bytes))?;
+    match finder.skipped {
+        _ if !finder.entries.is_empty() => Ok(finder.entries),
+        Some(skipped) => Err(Error::NoCodeForDevice(format!("the image holds only {skipped}"))),
+        None if finder.saw_host_code => {
+            Err(Error::NotAnImage("it is host code with no device code inside".into()))
+        }
+        None => Err(Error::NoCodeForDevice("the container holds no images".into())),
+    }
+}
+
+/// The state of a walk through nested containers.
+#[derive(Default)]
+pub(crate) struct Finder<'a> {
+    pub entries: Vec<Entry<'a>>,
+    /// Device code of a kind that is not read, for the error if there is no other.
+    pub skipped: Option<String>,
+    pub saw_host_code: bool,
+    unit: usize,
+    depth: u32,
+}
+
+impl<'a> Finder<'a> {
+    pub fn add(
+        &mut self,
+        format: Format,
+        target: Target,
+        payload: Bytes<'a>,
+        compression: Option<Compression>,
+    ) {
+        self.entries.push(Entry { format, target, unit: self.unit, payload, compression });
+    }
+
+    /// What follows comes from another source file.
+    pub fn next_unit(&mut self) {
+        self.unit = self.entries.last().map_or(0, |last| last.unit + 1);
+    }
+
+    /// Goes by content, since containers mislabel what they hold.
+    pub fn any(&mut self, bytes: Bytes<'a>) -> Result<()> {
+        if self.depth == MAX_DEPTH {
+            return Err(bytes.damaged(0, format!("containers nest more than {MAX_DEPTH} deep")));
+        }
+        self.depth += 1;
+        match Magic::of(bytes.data) {
+            Some(Magic::Fatbin) => fatbin::find(bytes, self)?,
+            Some(Magic::Offload) => offload::find(bytes, self)?,
+            Some(Magic::Bundle) => bundle::find(bytes, self)?,
+            Some(Magic::Bitcode) => bitcode::find(bytes, self)?,
+            Some(Magic::Archive) => host::find_in_archive(bytes, self)?,
+            Some(Magic::Elf) => match elf::machine(bytes)? {
+                Machine::Nvidia => self.add(Format::Cubin, cubin::target(bytes)?, bytes, None),
+                Machine::Amd => self.add(Format::Amdgpu, amdgpu::target(bytes)?, bytes, None),
+                Machine::Host => host::find_in_elf(bytes, self)?,
+            },
+            Some(Magic::Wrapper) => {
+                let cause = "it is a fat binary's wrapper, which only points to the image";
+                return Err(Error::NotAnImage(cause.into()));
+            }
+            Some(Magic::Unread(what)) => self.skipped = Some(what.into()),
+            None => match gantry_ptx::peek_target(bytes.data) {
+                Some(target) => self.add(Format::Ptx, Target::new(target), bytes, None),
+                None if self.depth > 1 => {
+                    return Err(bytes.damaged(0, describe_unknown(bytes.data)));
+                }
+                None => return Err(Error::NotAnImage(describe_unknown(bytes.data))),
+            },
+        }
+        self.depth -= 1;
+        Ok(())
+    }
+}
+
+fn describe_unknown(data: &[u8]) -> String {
+    let start = &data[..data.len().min(4096)];
+    let mentions = |word: &str| memchr::memmem::find(start, word.as_bytes()).is_some();
+    if data.is_empty() {
+        "it is empty: there is nothing at offset 0".into()
+    } else if mentions(".version") && mentions(".target") {
+        "it has PTX directives, but its first line that is no comment is not `.version`".into()
+    } else if mentions("__global__") || mentions("#include") {
+        "from line 1 it looks like source code; compile it first, as with `nvcc -ptx`".into()
+    } else {
+        format!(
+            "at offset 0 it has `{}`, which starts no PTX, cubin, fat binary, OffloadBinary, AMDGPU \
+             code object, bitcode, ELF file or archive",
+            start[..start.len().min(12)].escape_ascii()
+        )
+    }
 }

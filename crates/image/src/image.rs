@@ -3,9 +3,10 @@
 use std::fmt;
 use std::sync::Arc;
 
-use gantry_abi::{Dim3, Kernarg, Signature};
+use gantry_abi::{Dim3, Kernarg, Param, Signature};
 
 use crate::Target;
+use crate::mangled::{self, CppType};
 
 /// The kinds of device code.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -53,7 +54,32 @@ pub struct Kernel {
 impl Kernel {
     /// Its name as the source spells it, such as `scale(int*, short)`. Computed at each call.
     pub fn demangled(&self) -> String {
-        self.name.clone()
+        mangled::demangle(&self.name)
+    }
+
+    /// The C++ type of each parameter, if its name is mangled and agrees with its signature.
+    pub fn parameter_types(&self) -> Option<Vec<CppType>> {
+        let (types, params) = (mangled::parameter_types(&self.name)?, self.signature.params());
+        let fits = |(ty, param): (&CppType, &Param)| match *ty {
+            CppType::Bool => param.size == 1,
+            CppType::Integer { bytes, .. } | CppType::Float { bytes } => param.size == bytes,
+            CppType::Pointer { .. } => param.size == 8 || param.pointee().is_some(),
+            CppType::Other(_) => true,
+            CppType::Void => false,
+        };
+        (types.len() == params.len() && types.iter().zip(params).all(fits)).then_some(types)
+    }
+
+    pub(crate) fn new(name: &str, signature: Signature, static_shared_bytes: u64) -> Self {
+        Self {
+            name: name.into(),
+            signature,
+            static_shared_bytes: u32::try_from(static_shared_bytes).unwrap_or(u32::MAX),
+            max_block: None,
+            required_block: None,
+            function: None,
+            kernarg: None,
+        }
     }
 }
 
@@ -103,6 +129,12 @@ pub struct Image {
 }
 
 impl Image {
+    /// Machine code or bitcode, with no kernels or variables yet.
+    pub(crate) fn binary(format: Format, target: Target, bytes: &[u8]) -> Self {
+        let code = Code::Binary(format, bytes.to_vec());
+        Self { target, kernels: Vec::new(), variables: Vec::new(), code }
+    }
+
     /// The kind of code.
     pub fn format(&self) -> Format {
         match self.code {

@@ -4,17 +4,23 @@
 //! [`select`] picks the one that suits a device and loads it as an [`Image`].
 #![forbid(unsafe_code)]
 
+mod bytes;
 mod container;
 mod error;
+mod formats;
 mod image;
 mod length;
+mod link;
+pub mod mangled;
 mod select;
 mod target;
 
 pub use container::{Entry, open};
 pub use error::{Error, Result};
+pub use formats::host::has_static_cudart;
 pub use gantry_ptx as ptx;
 pub use image::{Format, Image, Kernel, Variable, VariableSpace};
 pub use length::{Length, length};
-pub use select::{Consumer, select};
+pub use link::{Linked, link};
+pub use select::{Consumer, HOW_TO_ADD_PTX, select};
 pub use target::Target;

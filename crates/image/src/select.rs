@@ -1,6 +1,10 @@
 //! Picks the image that suits a device.
 
-use crate::{Image, Result};
+use crate::{Entry, Error, Format, Image, Result};
+
+/// Advice for an image that has no PTX.
+pub const HOW_TO_ADD_PTX: &str = "to embed PTX, build with nvcc's `-arch=compute_80` (or add \
+    `-gencode arch=compute_80,code=compute_80`) or with clang's `--cuda-include-ptx=all`";
 
 /// The device that an image is wanted for, with its compute capability.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -12,8 +16,72 @@ pub enum Consumer {
     NvidiaGpu((u32, u32)),
 }
 
+impl Consumer {
+    /// How well an entry suits, if it does at all. Greater is better.
+    fn rank(self, entry: &Entry<'_>) -> Option<(u8, i64, bool)> {
+        let (Self::Cpu((major, minor)) | Self::NvidiaGpu((major, minor))) = self;
+        let (own, name) = (major * 10 + minor, entry.target.name());
+        // An unstated target is left for the parser or LLVM to judge.
+        let sm = if name.is_empty() { 0 } else { entry.target.sm()? };
+        let is_portable = !name.ends_with(['a', 'f']);
+        let needs_own_generation = entry.format == Format::Cubin || !is_portable;
+        let runs = sm <= own
+            && (sm == own || !name.ends_with('a'))
+            && (sm / 10 == major || !needs_own_generation);
+        let (newest, oldest) = (i64::from(sm), -i64::from(sm));
+        match (entry.format, self) {
+            (Format::Cubin, Self::NvidiaGpu(_)) if runs => Some((4, newest, !is_portable)),
+            (Format::Ptx, _) if runs => Some((3, newest, !is_portable)),
+            (Format::Bitcode, _) if runs => Some((2, newest, !is_portable)),
+            (Format::Ptx, Self::Cpu(_)) => Some((1, oldest, is_portable)),
+            (Format::Bitcode, Self::Cpu(_)) => Some((0, oldest, is_portable)),
+            _ => None,
+        }
+    }
+
+    fn best<'e, 'a>(self, entries: &'e [Entry<'a>]) -> Option<&'e Entry<'a>> {
+        let ranked = entries.iter().filter_map(|entry| Some((self.rank(entry)?, entry)));
+        ranked.rev().max_by_key(|&(rank, _)| rank).map(|(_, entry)| entry)
+    }
+
+    fn nothing_suits(self, entries: &[Entry<'_>]) -> Error {
+        let mut held: Vec<_> =
+            entries.iter().map(|e| format!("{} for {}", e.format, e.target)).collect();
+        held.sort();
+        held.dedup();
+        let held = held.join(", ");
+        let is_amd = |entry: &Entry<'_>| entry.target.sm().is_none();
+        Error::NoCodeForDevice(match self {
+            _ if entries.iter().all(is_amd) => {
+                format!("the image holds only {held}, and gantry does not run code for AMD GPUs")
+            }
+            Self::Cpu(_) => format!(
+                "the image has no PTX, which the CPU needs: it holds only {held}; {HOW_TO_ADD_PTX}"
+            ),
+            Self::NvidiaGpu((major, minor)) => format!(
+                "the image has no code for compute capability {major}.{minor}: it holds only \
+                 {held}; build with `-arch=sm_{major}{minor}`"
+            ),
+        })
+    }
+}
+
 /// Opens any container and loads the one image that suits `consumer`; no other is decompressed or
-/// parsed. If that is [bitcode](crate::Format::Bitcode), turn it into PTX and select again.
-pub fn select(bytes: &[u8], _consumer: Consumer) -> Result<Image> {
-    crate::open(bytes)?.remove(0).load()
+/// parsed. If that is [bitcode](crate::Format::Bitcode), turn it into PTX and select again. Where
+/// the container holds several source files, as a program does, their PTX is linked.
+pub fn select(bytes: &[u8], consumer: Consumer) -> Result<Image> {
+    let mut entries = crate::open(bytes)?;
+    let same_unit = |a: &Entry<'_>, b: &Entry<'_>| a.unit == b.unit;
+    if entries.chunk_by(same_unit).count() > 1 && entries.iter().any(|e| e.format == Format::Ptx) {
+        entries.retain(|entry| entry.format == Format::Ptx);
+    }
+    let chosen = entries.chunk_by(same_unit).filter_map(|unit| consumer.best(unit));
+    let mut images = chosen.map(Entry::load).collect::<Result<Vec<_>>>()?;
+    let image = match images.len() {
+        0 => return Err(consumer.nothing_suits(&entries)),
+        1 => images.remove(0),
+        _ => crate::link(&images.iter().collect::<Vec<_>>())?.image,
+    };
+    image.check_limits()?;
+    Ok(image)
 }

@@ -18,8 +18,7 @@ impl Target {
 
     /// The number of an NVIDIA architecture: 90 for `sm_90a`.
     pub fn sm(&self) -> Option<u32> {
-        let number = self.0.strip_prefix("sm_").or_else(|| self.0.strip_prefix("compute_"))?;
-        number.trim_end_matches(['a', 'f']).parse().ok()
+        gantry_ptx::architecture_number(&self.0)
     }
 }
 

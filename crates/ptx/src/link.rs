@@ -45,6 +45,16 @@ pub enum LinkError {
     Mismatch { symbol: Name, inputs: [usize; 2], forms: [String; 2] },
 }
 
+impl LinkError {
+    /// The symbol concerned.
+    pub fn symbol(&self) -> Option<&str> {
+        match self {
+            Self::Duplicate { symbol, .. } | Self::Mismatch { symbol, .. } => Some(symbol),
+            _ => None,
+        }
+    }
+}
+
 /// Links modules. Internal symbols stay apart; of the others, a `.visible` definition beats the
 /// largest `.common` one, which beats the first `.weak` one. A clash over a device function that no
 /// kernel reaches is no error.

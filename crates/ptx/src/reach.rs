@@ -2,7 +2,9 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::{Function, Initializer, Instruction, Module, Name, Operand, Statement, Variable};
+use crate::{
+    Function, Initializer, Instruction, Module, Name, Operand, Space, Statement, Variable,
+};
 
 /// What a function can reach, as indices into the module's lists, in rising order.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -20,14 +22,16 @@ pub struct Reachable {
 pub struct References<'m> {
     module: &'m Module,
     /// Functions, then variables.
-    nodes: Vec<Node>,
+    nodes: Vec<Node<'m>>,
     address_taken: Vec<usize>,
 }
 
 #[derive(Clone, Debug, Default)]
-struct Node {
+struct Node<'m> {
     names: Vec<usize>,
     calls_indirectly: bool,
+    /// The shared variables declared in its body.
+    shared: Vec<&'m Variable>,
 }
 
 impl Module {
@@ -74,6 +78,22 @@ impl<'m> References<'m> {
     /// The device functions that an indirect call may reach, in rising order.
     pub fn address_taken(&self) -> &[usize] {
         &self.address_taken
+    }
+
+    /// The shared variables that a kernel can reach, laid out in the order of the text.
+    pub fn static_shared_bytes(&self, kernel: usize) -> u64 {
+        let reachable = self.reachable(kernel);
+        let at_module_scope = reachable.variables.iter().map(|&v| &self.module.variables[v]);
+        let functions = reachable.functions.iter();
+        let own = functions.filter(|&&f| f == kernel || !self.module.functions[f].is_kernel);
+        let in_bodies = own.flat_map(|&f| self.nodes[f].shared.iter().copied());
+        let shared =
+            at_module_scope.chain(in_bodies).filter(|v| v.space == Space::Shared && v.size() > 0);
+        shared.fold(0, |end: u64, variable| {
+            let start = end.checked_next_multiple_of(variable.alignment().into());
+            let size = variable.size().saturating_mul(variable.count.unwrap_or(1).into());
+            start.unwrap_or(u64::MAX).saturating_add(size)
+        })
     }
 
     /// The functions that the text names ahead of their definition, were they all written in the
@@ -137,12 +157,12 @@ struct Walker<'m> {
     percent_symbols: bool,
     /// Symbols hidden by a declaration in an open scope.
     shadowed: Vec<usize>,
-    node: Node,
+    node: Node<'m>,
     address_taken: Vec<usize>,
 }
 
-impl Walker<'_> {
-    fn finish_node(&mut self) -> Node {
+impl<'m> Walker<'m> {
+    fn finish_node(&mut self) -> Node<'m> {
         self.shadowed.clear();
         self.node.names.sort_unstable();
         self.node.names.dedup();
@@ -167,18 +187,21 @@ impl Walker<'_> {
         }
     }
 
-    fn function(&mut self, function: &Function) {
+    fn function(&mut self, function: &'m Function) {
         function.returns.iter().chain(&function.params).for_each(|param| self.declare(&param.name));
         self.block(function.body.as_deref().unwrap_or_default());
     }
 
-    fn block(&mut self, statements: &[Statement]) {
+    fn block(&mut self, statements: &'m [Statement]) {
         let outer = self.shadowed.len();
         statements.iter().filter_map(Statement::label).for_each(|label| self.declare(label));
         for statement in statements {
             match statement {
                 Statement::Variable(variable) => {
                     self.initializer(variable.init.as_ref());
+                    if variable.space == Space::Shared {
+                        self.node.shared.push(variable);
+                    }
                     if variable.count.is_none() {
                         self.declare(&variable.name);
                     }

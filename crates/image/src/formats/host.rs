@@ -1,0 +1,71 @@
+//! Host objects, libraries, executables and archives that embed device code.
+
+use object::read::archive::ArchiveFile;
+
+use super::Magic;
+use super::elf::{self, Elf, Machine};
+use crate::Result;
+use crate::bytes::Bytes;
+use crate::container::Finder;
+
+const DEVICE_SECTIONS: [&str; 4] =
+    [".nv_fatbin", "__nv_relfatbin", ".llvm.offloading", ".hip_fatbin"];
+
+pub(crate) fn find_in_elf<'a>(bytes: Bytes<'a>, finder: &mut Finder<'a>) -> Result<()> {
+    finder.saw_host_code = true;
+    let elf = Elf::parse(bytes.read_as("ELF file"))?;
+    let mut end = 0;
+    for section in &elf.sections {
+        let is_device_code = DEVICE_SECTIONS.contains(&section.name)
+            || section
+                .name
+                .strip_prefix("__CLANG_OFFLOAD_BUNDLE__")
+                .is_some_and(|t| !t.starts_with("host-"));
+        let contents = section.contents.skip_padding();
+        if is_device_code && !contents.data.is_empty() {
+            // Overlaps would let a small file name one image any number of times.
+            end += contents.len();
+            if end > bytes.len() {
+                return Err(contents.damaged(0, "sections of device code overlap"));
+            }
+            finder.next_unit();
+            finder.any(contents)?;
+        }
+    }
+    Ok(())
+}
+
+pub(crate) fn find_in_archive<'a>(bytes: Bytes<'a>, finder: &mut Finder<'a>) -> Result<()> {
+    let bytes = bytes.read_as("archive");
+    let archive = ArchiveFile::parse(bytes.data).map_err(|why| bytes.damaged(8, why))?;
+    let mut end = 8;
+    for member in archive.members() {
+        let (offset, size) = member.map_err(|why| bytes.damaged(end, why))?.file_range();
+        let member = bytes.slice(offset, size, "a member")?;
+        end = offset + size;
+        if Magic::of(member.data).is_some() || gantry_ptx::peek_target(member.data).is_some() {
+            finder.next_unit();
+            finder.any(member)?;
+        }
+    }
+    Ok(())
+}
+
+/// Whether this is a program or shared library with NVIDIA's static CUDA runtime linked in, which
+/// no other library can stand in for.
+pub fn has_static_cudart(file: &[u8]) -> bool {
+    let bytes = Bytes::new(file);
+    let is_host =
+        Magic::of(file) == Some(Magic::Elf) && matches!(elf::machine(bytes), Ok(Machine::Host));
+    let Some(elf) = is_host.then(|| Elf::parse(bytes).ok()).flatten() else { return false };
+    let holds = |section: &str, text: &str| {
+        let found = elf.section(section).map(|section| section.contents.data);
+        found.is_some_and(|data| memchr::memmem::find(data, text.as_bytes()).is_some())
+    };
+    // Symbols may be stripped, but the names with which the runtime loads the driver remain.
+    let loads_the_driver =
+        holds(".rodata", "libcuda.so.1\0") && holds(".rodata", "cuGetExportTable\0");
+    let is_cudart_itself = holds(".dynstr", "libcudart.so");
+    holds(".strtab", "libcudart_static_")
+        || (loads_the_driver && !is_cudart_itself && elf.section(".nvFatBinSegment").is_some())
+}

@@ -1,0 +1,62 @@
+//! Links PTX images, for `-rdc=true` programs and `cuLink*`.
+
+use gantry_ptx::{Name, Unresolved};
+
+use crate::mangled::demangle;
+use crate::{Error, HOW_TO_ADD_PTX, Image, Result};
+
+/// The result of [`link`].
+#[derive(Debug)]
+pub struct Linked {
+    /// One PTX image.
+    pub image: Image,
+    /// Symbols that a kernel needs and nothing defines. The other kernels are whole.
+    pub unresolved: Vec<Unresolved>,
+    renamed: Vec<Vec<(Name, Name)>>,
+}
+
+impl Linked {
+    /// What the input at this index called `name` is called in the linked image. Only statics that
+    /// share a name change it.
+    pub fn symbol<'a>(&'a self, input: usize, name: &'a str) -> &'a str {
+        let mut changes = self.renamed.get(input).into_iter().flatten();
+        changes.find(|(old, _)| old == name).map_or(name, |(_, new)| new)
+    }
+
+    /// Fails, naming them, if there are unresolved symbols.
+    pub fn check_resolved(&self) -> Result<()> {
+        let describe = |Unresolved { symbol, kernel }: &Unresolved| {
+            format!(
+                "`{}` is not defined, and kernel `{}` needs it",
+                demangle(symbol),
+                demangle(kernel)
+            )
+        };
+        match &self.unresolved[..] {
+            [] => Ok(()),
+            all => Err(Error::Link(all.iter().map(describe).collect::<Vec<_>>().join("\n"))),
+        }
+    }
+}
+
+/// Links PTX images into one. See [`gantry_ptx::link`] for the rules.
+pub fn link(inputs: &[&Image]) -> Result<Linked> {
+    let modules = inputs.iter().zip(1..).map(|(image, number)| match image.ptx() {
+        Some(module) => Ok(&**module),
+        None => Err(Error::NoCodeForDevice(format!(
+            "only PTX can be linked, and input {number} is {}; {HOW_TO_ADD_PTX}",
+            image.format()
+        ))),
+    });
+    let linked = gantry_ptx::link(&modules.collect::<Result<Vec<_>>>()?).map_err(|error| {
+        let readable = error.symbol().map(|symbol| (symbol, demangle(symbol)));
+        Error::Link(match readable {
+            Some((symbol, readable)) if readable != symbol => {
+                format!("{error}: that is `{readable}`")
+            }
+            _ => error.to_string(),
+        })
+    })?;
+    let image = Image::from_ptx(linked.text)?;
+    Ok(Linked { image, unresolved: linked.unresolved, renamed: linked.renamed })
+}

@@ -1,0 +1,118 @@
+//! What an Itanium C++ symbol says about a kernel.
+
+use cpp_demangle::{DemangleOptions, Symbol};
+
+/// A symbol as its source spells it, such as `scale(int*, short)`. Any other name is unchanged.
+pub fn demangle(symbol: &str) -> String {
+    try_demangle(symbol).unwrap_or_else(|| symbol.into())
+}
+
+fn try_demangle(symbol: &str) -> Option<String> {
+    /// Substitutions can double the text with every few bytes of symbol.
+    struct Bounded(String);
+    impl std::fmt::Write for Bounded {
+        fn write_str(&mut self, text: &str) -> std::fmt::Result {
+            self.0.push_str(text);
+            if self.0.len() > 1 << 16 { Err(std::fmt::Error) } else { Ok(()) }
+        }
+    }
+    // Without the prefix, a kernel called `f` would be read as the type `float`.
+    let parsed = Symbol::new(symbol.starts_with("_Z").then_some(symbol)?).ok()?;
+    let mut text = Bounded(String::new());
+    parsed.structured_demangle(&mut text, &DemangleOptions::new().no_return_type()).ok()?;
+    Some(text.0)
+}
+
+/// A C++ type, without the qualifiers at its top level.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum CppType {
+    /// What a `void*` points to.
+    Void,
+    /// `bool`
+    Bool,
+    /// An integer, sized as on x86-64 Linux, where `char` is signed.
+    Integer {
+        /// 1, 2, 4, 8 or 16.
+        bytes: u32,
+        /// Whether it is signed.
+        signed: bool,
+    },
+    /// `float` or `double`.
+    Float {
+        /// 4 or 8.
+        bytes: u32,
+    },
+    /// A pointer or reference.
+    Pointer {
+        /// What it points to.
+        pointee: Box<CppType>,
+        /// Whether that is `const`.
+        is_const: bool,
+    },
+    /// A class, enum or anything else, as the source spells it: `float4`, `__half`, `Pair<int>`.
+    Other(String),
+}
+
+/// The types of a function's parameters, or `None` if the symbol is not a mangled function.
+pub fn parameter_types(symbol: &str) -> Option<Vec<CppType>> {
+    Some(parameter_spellings(symbol)?.iter().map(|spelling| parse(spelling, 0).0).collect())
+}
+
+/// The same types as text, such as `float const*`.
+pub fn parameter_spellings(symbol: &str) -> Option<Vec<String>> {
+    let text = try_demangle(symbol)?;
+    let list = text.strip_suffix(')')?;
+    let (mut spellings, mut end, mut depth) = (Vec::new(), list.len(), 0);
+    for (at, byte) in list.bytes().enumerate().rev() {
+        match byte {
+            b',' | b'(' if depth == 0 => {
+                spellings.push(list[at + 1..end].trim().to_owned());
+                end = at;
+                if byte == b'(' {
+                    spellings.retain(|spelling| !spelling.is_empty());
+                    spellings.reverse();
+                    return Some(spellings);
+                }
+            }
+            b')' | b'>' | b']' | b'}' => depth += 1,
+            b'(' | b'<' | b'[' | b'{' => depth -= 1,
+            _ => {}
+        }
+    }
+    None
+}
+
+/// The type, and whether it is `const`. The demangler puts qualifiers after what they qualify.
+fn parse(mut spelling: &str, depth: u32) -> (CppType, bool) {
+    let mut is_const = false;
+    while let Some((rest, qualifier @ ("const" | "volatile" | "restrict"))) =
+        spelling.rsplit_once(' ')
+    {
+        is_const |= qualifier == "const";
+        spelling = rest;
+    }
+    let pointee = spelling.strip_suffix("&&").or_else(|| spelling.strip_suffix(['*', '&']));
+    if let Some(pointee) = pointee.filter(|_| depth < 32) {
+        let (pointee, to_const) = parse(pointee, depth + 1);
+        return (CppType::Pointer { pointee: Box::new(pointee), is_const: to_const }, is_const);
+    }
+    let integer = |bytes, signed| CppType::Integer { bytes, signed };
+    let (stem, signed) =
+        spelling.strip_prefix("unsigned ").map_or((spelling, true), |stem| (stem, false));
+    let parsed = match stem {
+        "void" => CppType::Void,
+        "bool" => CppType::Bool,
+        "char" | "signed char" => integer(1, signed),
+        "short" => integer(2, signed),
+        "int" | "wchar_t" => integer(4, signed),
+        "long" | "long long" => integer(8, signed),
+        "__int128" => integer(16, signed),
+        "char8_t" => integer(1, false),
+        "char16_t" => integer(2, false),
+        "char32_t" => integer(4, false),
+        "float" => CppType::Float { bytes: 4 },
+        "double" => CppType::Float { bytes: 8 },
+        _ => CppType::Other(spelling.into()),
+    };
+    (parsed, is_const)
+}
