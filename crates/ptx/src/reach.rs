@@ -91,8 +91,7 @@ impl<'m> References<'m> {
             at_module_scope.chain(in_bodies).filter(|v| v.space == Space::Shared && v.size() > 0);
         shared.fold(0, |end: u64, variable| {
             let start = end.checked_next_multiple_of(variable.alignment().into());
-            let size = variable.size().saturating_mul(variable.count.unwrap_or(1).into());
-            start.unwrap_or(u64::MAX).saturating_add(size)
+            start.unwrap_or(u64::MAX).saturating_add(variable.size())
         })
     }
 
@@ -277,8 +276,8 @@ impl Function {
         })
     }
 
-    /// Every variable and register declared in its body, in the order of the text. The span's
-    /// start tells apart those of one name in different blocks.
+    /// Every variable and register declared in its body, in the order of the text. Name and span
+    /// together tell them apart.
     pub fn variables(&self) -> impl Iterator<Item = &Variable> {
         self.statements().filter_map(|statement| match statement {
             Statement::Variable(variable) => Some(&**variable),

@@ -84,6 +84,9 @@ fn param(module: &Module, declared: &ptx::Variable) -> Result<Param> {
     let kind = match (declared.pointer, declared.ty) {
         _ if declared.size() == 0 => return refuse("has no size"),
         _ if declared.count.is_some() => return refuse("is a numbered range"),
+        _ if declared.vector > 1 => {
+            return refuse("is a vector; pass it as an aligned array of bytes");
+        }
         (_, Type::Pred) => return refuse("is a predicate"),
         (Some(pointer), _) => {
             let space = match pointer.space {
@@ -95,7 +98,7 @@ fn param(module: &Module, declared: &ptx::Variable) -> Result<Param> {
             };
             ParamKind::Pointer(Pointee { space, stated_align: pointer.align })
         }
-        _ if !declared.dims.is_empty() || declared.vector > 1 => ParamKind::Aggregate,
+        _ if !declared.dims.is_empty() => ParamKind::Aggregate,
         (_, Type::F16 | Type::Bf16 | Type::F32 | Type::F64) => ParamKind::Float,
         (_, Type::U8 | Type::U16 | Type::U32 | Type::U64) => ParamKind::Integer,
         (_, Type::S8 | Type::S16 | Type::S32 | Type::S64) => ParamKind::Integer,

@@ -13,6 +13,9 @@ impl Parser<'_> {
     ) -> Parsed<Vec<Statement>> {
         self.advance();
         while !self.eat(b'}') {
+            if self.function_declaration() {
+                continue;
+            }
             if self.token.kind == Kind::End || self.at_function() {
                 return fail(
                     format!("the body of `{}` has no closing brace", owner.name),
@@ -27,6 +30,27 @@ impl Parser<'_> {
             }
         }
         Ok(statements)
+    }
+
+    /// Takes `[linkage] .func prototype;` if that is next. With a body instead of the semicolon it
+    /// is the next function, and the current one lacks its brace.
+    fn function_declaration(&mut self) -> bool {
+        if self.token.kind != Kind::Dotted {
+            return false;
+        }
+        let (token, previous_end) = (self.token, self.previous_end);
+        let linkage = self.linkage();
+        if self.at_function() {
+            let is_kernel = self.advance() == ".entry";
+            if let Ok(prototype) = self.prototype(is_kernel)
+                && self.eat(b';')
+            {
+                self.declared_in_bodies.push(Function { linkage, ..prototype });
+                return true;
+            }
+        }
+        (self.token, self.previous_end) = (token, previous_end);
+        false
     }
 
     fn at_function(&self) -> bool {

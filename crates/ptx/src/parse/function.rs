@@ -18,7 +18,7 @@ impl Parser<'_> {
         }
         if self.at(b'{') {
             function.body = Some(self.block(body, &function)?);
-        } else if !self.eat(b';') {
+        } else if !self.eat(b';') && !self.directive().is_some_and(super::module::is_directive) {
             return self.expected("`{` or `;`");
         }
         Ok(function)

@@ -9,7 +9,7 @@ mod variable;
 
 use crate::lex::{Kind, Token, token_at};
 use crate::text::{MAX_SOURCE_BYTES, decode};
-use crate::{Error, Module, Name, Span};
+use crate::{Error, Function, Module, Name, Span};
 
 /// How deep blocks, brackets and operators may nest, all together.
 pub const MAX_NESTING: u32 = 128;
@@ -73,11 +73,20 @@ struct Parser<'a> {
     previous_end: u32,
     depth: u32,
     files: Vec<(u32, String)>,
+    /// Prototypes found inside a body, which move to module scope.
+    declared_in_bodies: Vec<Function>,
 }
 
 impl<'a> Parser<'a> {
     fn new(source: &'a str) -> Self {
-        Self { source, token: token_at(source, 0), previous_end: 0, depth: 0, files: Vec::new() }
+        Self {
+            source,
+            token: token_at(source, 0),
+            previous_end: 0,
+            depth: 0,
+            files: Vec::new(),
+            declared_in_bodies: Vec::new(),
+        }
     }
 
     fn text(&self, span: Span) -> &'a str {

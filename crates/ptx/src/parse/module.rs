@@ -22,6 +22,7 @@ impl Parser<'_> {
         let mut symbols = Symbols { module: self.header()?, places: FxHashMap::default() };
         while self.token.kind != Kind::End {
             self.item(&mut symbols)?;
+            self.declared_in_bodies.drain(..).try_for_each(|f| symbols.add_function(f))?;
         }
         Ok(Module { files: self.files, ..symbols.module })
     }
@@ -39,7 +40,8 @@ impl Parser<'_> {
         if target.is_empty() {
             return self.expected("`.target` after `.version`");
         }
-        let mut module = Module { version, target, address_size: 32, ..Module::default() };
+        // The ISA's default is 32, but ptxas takes the host's.
+        let mut module = Module { version, target, address_size: 64, ..Module::default() };
         if module.architecture().is_none() {
             return fail("`.target` names no architecture such as `sm_80`", self.span_from(start));
         }

@@ -45,9 +45,7 @@ impl Parser<'_> {
             name => Name::new(name),
         };
         Ok(match self.token.kind {
-            Kind::Dotted if self.token.span.start == self.previous_end => {
-                Operand::Component(name, self.advance()[1..].into())
-            }
+            Kind::Dotted => Operand::Component(name, self.advance()[1..].into()),
             Kind::Punct(b'+' | b'-') => Operand::Offset(name, self.offset()?),
             Kind::Punct(b'[') => {
                 self.advance();

@@ -10,7 +10,10 @@ impl Parser<'_> {
     pub(super) fn variables(&mut self, linkage: Linkage, start: u32) -> Parsed<Vec<Variable>> {
         let shape = self.variable_shape(linkage, start)?;
         let variables = self.separated(|p| p.declarator(shape.clone()))?;
-        if self.eat(b';') { Ok(variables) } else { self.expected("`,` or `;`") }
+        if !self.eat(b';') {
+            return self.expected("`,` or `;`");
+        }
+        if shape.space == Space::Reg { Ok(variables) } else { expand_ranges(variables) }
     }
 
     /// The directives before a name, as a variable that has no name yet.
@@ -164,6 +167,32 @@ impl Parser<'_> {
         let offset = offset.wrapping_add(self.offset()?);
         Ok(Initializer::Address { symbol, offset, generic, mask })
     }
+}
+
+/// Only registers stay ranges: anything else needs storage of its own.
+fn expand_ranges(declared: Vec<Variable>) -> Parsed<Vec<Variable>> {
+    const MAX_RANGE: u32 = 256;
+    let mut variables = Vec::with_capacity(declared.len());
+    for variable in declared {
+        match variable.count {
+            None => variables.push(variable),
+            Some(_) if variable.init.is_some() => {
+                return fail("a numbered range cannot have an initialiser", variable.span);
+            }
+            Some(count @ ..=MAX_RANGE) => variables.extend((0..count).map(|number| Variable {
+                name: smol_str::format_smolstr!("{}{number}", variable.name),
+                count: None,
+                ..variable.clone()
+            })),
+            Some(_) => {
+                return fail(
+                    format!("a range outside `.reg` is over the limit of {MAX_RANGE}"),
+                    variable.span,
+                );
+            }
+        }
+    }
+    Ok(variables)
 }
 
 fn vector_lanes(name: &str) -> Option<u32> {
