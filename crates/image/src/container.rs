@@ -25,7 +25,10 @@ pub struct Entry<'a> {
 }
 
 impl Entry<'_> {
-    /// Decompresses and parses it.
+    /// Where its code starts in the file.
+pub fn offset(&self) -> u64 { self.payload.start() }
+
+/// Decompresses and parses it.
     pub fn load(&self) -> Result<Image> {
         let decompressed = match self.compression {
             Some(compression) => Cow::Owned(compression.expand(self.payload)?),

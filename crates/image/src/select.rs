@@ -50,9 +50,9 @@ impl Consumer {
         held.sort();
         held.dedup();
         let held = held.join(", ");
-        let is_amd = |entry: &Entry<'_>| entry.target.sm().is_none();
+        
         Error::NoCodeForDevice(match self {
-            _ if entries.iter().all(is_amd) => {
+            _ if entries.iter().all(|entry| entry.target.is_amd()) => {
                 format!("the image holds only {held}, and gantry does not run code for AMD GPUs")
             }
             Self::Cpu(_) => format!(
