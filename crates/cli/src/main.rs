@@ -1,13 +1,56 @@
 //! The `gantry` command.
 #![forbid(unsafe_code)]
 
+mod args;
+mod cache;
+mod compile;
+mod devices;
+mod environment;
+mod intercept;
+mod libraries;
+mod preflight;
+mod run;
+mod search;
+mod shell;
+mod toolkit;
+
+use std::io::{ErrorKind, Write};
+use std::process::ExitCode;
+
+use anyhow::{Context, Result};
 use clap::Parser;
 
-/// Runs CUDA programs with or without a GPU.
-#[derive(Parser)]
-#[command(name = "gantry", version, arg_required_else_help = true)]
-struct Cli {}
+use args::Cli;
+use environment::Environment;
 
-fn main() {
-    Cli::parse();
+fn main() -> ExitCode {
+    let outcome = match intercept::Call::of_this_process() {
+        Some(call) => call.adapt_and_exec().map(|never| match never {}),
+        None => dispatch(Cli::parse()),
+    };
+    match outcome {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn dispatch(cli: Cli) -> Result<()> {
+    match cli {
+        Cli::Run(args) => run::run(&args),
+        Cli::Devices { json } => print(devices::report(json)?.as_bytes()),
+        Cli::Env { setup, format } => {
+            print(&shell::script(&Environment::prepare(&setup)?, format)?)
+        }
+    }
+}
+
+/// Writes to standard output. A reader that has had enough is not an error.
+fn print(text: &[u8]) -> Result<()> {
+    match std::io::stdout().write_all(text) {
+        Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
+        written => written.context("cannot write to standard output"),
+    }
 }

@@ -1,0 +1,117 @@
+//! The cache of built programs.
+//!
+//! An entry is a folder named after the recipe. It holds the program and a manifest: a digest of
+//! the state of every input, then their paths. The manifest is written last and removed first, so
+//! whoever finds a valid one needs no lock.
+
+use std::ffi::OsStr;
+use std::fs::{self, File, Metadata};
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::io;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+
+use crate::cache;
+
+/// An entry goes this long after it was built.
+const LIFETIME: Duration = Duration::from_secs(30 * 24 * 60 * 60);
+
+/// The program called `name` that `recipe` describes.
+///
+/// `build` writes it to the path it is given, and returns its inputs if it knows them all.
+pub fn get_or_build(
+    recipe: &impl Hash,
+    name: &OsStr,
+    build: impl FnOnce(&Path) -> Result<Option<Vec<PathBuf>>>,
+) -> Result<PathBuf> {
+    let builds = cache::root()?.join("builds");
+    let entry = builds.join(digest(recipe));
+    let (program, manifest) = (entry.join("bin").join(name), entry.join("manifest"));
+    let is_fresh = || program.is_file() && inputs_are_unchanged(&manifest);
+    if is_fresh() {
+        return Ok(program);
+    }
+    let _lock = cache::lock(&entry)?;
+    if is_fresh() {
+        return Ok(program);
+    }
+
+    let cannot_write = || format!("cannot write to {}", entry.display());
+    let partial = entry.join("partial");
+    let started = begin(&entry, &manifest, &partial).with_context(cannot_write)?;
+    let inputs = build(&partial)?;
+    fs::rename(&partial, &program).with_context(cannot_write)?;
+    if let Some(text) = inputs.and_then(|inputs| describe(&inputs, &started)) {
+        let written = fs::write(&partial, text).and_then(|()| fs::rename(&partial, &manifest));
+        written.with_context(cannot_write)?;
+    }
+    remove_expired(&builds);
+    Ok(program)
+}
+
+/// Invalidates the entry, and returns the state of a file changed just now.
+fn begin(entry: &Path, manifest: &Path, partial: &Path) -> io::Result<Metadata> {
+    fs::create_dir_all(entry.join("bin"))?;
+    File::create(manifest)?;
+    let now = File::create(partial)?.metadata()?;
+    fs::remove_file(partial).map(|()| now)
+}
+
+/// The manifest, unless an input changed after `started`: the compiler may have read it either way.
+fn describe(inputs: &[PathBuf], started: &Metadata) -> Option<Vec<u8>> {
+    let states = states(inputs)?;
+    if states.iter().any(|state| state.changed > (started.ctime(), started.ctime_nsec())) {
+        return None;
+    }
+    let digest = digest(&states);
+    let mut fields = vec![digest.as_bytes()];
+    fields.extend(inputs.iter().map(|input| input.as_os_str().as_bytes()));
+    Some(fields.join(&0))
+}
+
+fn inputs_are_unchanged(manifest: &Path) -> bool {
+    let Ok(text) = fs::read(manifest) else { return false };
+    let mut fields = text.split(|&byte| byte == 0).map(OsStr::from_bytes);
+    let recorded = fields.next();
+    states(fields).is_some_and(|states| recorded == Some(digest(&states).as_ref()))
+}
+
+#[derive(Hash)]
+struct FileState {
+    inode: u64,
+    size: u64,
+    /// Unlike the modification time, this cannot be set back.
+    changed: (i64, i64),
+}
+
+fn states(paths: impl IntoIterator<Item: AsRef<Path>>) -> Option<Vec<FileState>> {
+    let state = |file: Metadata| FileState {
+        inode: file.ino(),
+        size: file.len(),
+        changed: (file.ctime(), file.ctime_nsec()),
+    };
+    paths.into_iter().map(|path| fs::metadata(path).ok().map(state)).collect()
+}
+
+fn digest(value: &impl Hash) -> String {
+    let mut hasher = DefaultHasher::new();
+    value.hash(&mut hasher);
+    format!("{:016x}", hasher.finish())
+}
+
+/// Failing to tidy up is no reason to fail a build.
+fn remove_expired(builds: &Path) {
+    let entries = fs::read_dir(builds).into_iter().flatten().flatten().map(|entry| entry.path());
+    for entry in entries.filter(|entry| entry.is_dir()) {
+        // Taking the lock renews its time, so an entry that is being built is never expired.
+        let lock = cache::lock_path(&entry);
+        let age = fs::metadata(&lock).and_then(|lock| lock.modified()).map(|time| time.elapsed());
+        if matches!(age, Ok(Ok(age)) if age > LIFETIME) {
+            let _ = fs::remove_dir_all(&entry).and_then(|()| fs::remove_file(&lock));
+        }
+    }
+}

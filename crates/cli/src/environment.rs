@@ -1,0 +1,107 @@
+//! The variables that put gantry in CUDA's place, for programs and for the builds that make them.
+
+use std::env;
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result, ensure};
+
+use crate::args::Setup;
+use crate::search::{self, variable};
+use crate::toolkit::{CUDA_MAJOR, Toolkit};
+use crate::{devices, intercept, libraries};
+
+/// Changes to this process's environment, for a child.
+pub struct Environment {
+    /// Each changed variable with its whole new value.
+    pub variables: Vec<(&'static str, OsString)>,
+    /// The toolkit that the child will find.
+    pub toolkit: Option<Toolkit>,
+}
+
+impl Environment {
+    /// Unpacks and fetches what `setup` needs, and works out the variables.
+    pub fn prepare(setup: &Setup) -> Result<Self> {
+        let device = setup.device.clone().map(OsString::from);
+        if device.is_some() || variable("GANTRY_DEVICE").is_some() {
+            devices::require(setup.device.as_deref())?;
+        }
+        let libraries = libraries::unpack()?;
+        ensure!(
+            !libraries.as_os_str().as_bytes().iter().any(|byte| b":;".contains(byte)),
+            "the loader cannot search {}, as its name holds `:` or `;`\n  \
+             help: set GANTRY_CACHE_DIR to another folder",
+            libraries.display()
+        );
+        let toolkit = if setup.fetch_toolkit { Some(Toolkit::fetch()?) } else { Toolkit::find() };
+
+        let mut variables = Vec::from(
+            // For the loader, the linker and CMake's `find_library`.
+            ["LD_LIBRARY_PATH", "LIBRARY_PATH", "CMAKE_LIBRARY_PATH"]
+                .map(|name| (name, prepended(name, libraries.as_os_str()))),
+        );
+        variables.push(("LD_PRELOAD", preloads(&libraries)));
+        // AddressSanitizer wants to be loaded first, lest `malloc` be taken from it. Ours leave it be.
+        variables
+            .push(("ASAN_OPTIONS", prepended("ASAN_OPTIONS", "verify_asan_link_order=0".as_ref())));
+        let this = env::current_exe().context("cannot find gantry's own executable")?;
+        variables.push((intercept::COMMAND_VARIABLE, this.into()));
+        variables.push((intercept::LIBRARIES_VARIABLE, libraries.into()));
+        if let Some(toolkit) = &toolkit {
+            variables.extend(toolkit_variables(toolkit, setup.fetch_toolkit));
+        }
+        variables.extend(device.map(|name| ("GANTRY_DEVICE", name)));
+        Ok(Self { variables, toolkit })
+    }
+
+    /// A command that runs `program` in this environment.
+    pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
+        let mut command = Command::new(program);
+        command.envs(self.variables.iter().cloned());
+        command
+    }
+}
+
+/// Makes the toolkit known to builds. Only a toolkit that was asked for overrides what is set.
+fn toolkit_variables(toolkit: &Toolkit, asked_for: bool) -> Vec<(&'static str, OsString)> {
+    let mut variables = Vec::new();
+    if search::program("nvcc").as_ref() != Some(&toolkit.nvcc) {
+        let bin = toolkit.nvcc.parent();
+        variables.extend(bin.map(|bin| ("PATH", prepended("PATH", bin.as_os_str()))));
+    }
+    if let Some(root) = toolkit.root() {
+        let names = ["CUDA_HOME", "CUDA_PATH"].into_iter();
+        let to_set = names.filter(|name| asked_for || variable(name).is_none());
+        variables.extend(to_set.map(|name| (name, root.clone().into())));
+    }
+    variables
+}
+
+/// The runtime is preloaded because nothing else outranks an RPATH that leads to NVIDIA's.
+fn preloads(libraries: &Path) -> OsString {
+    let names = [intercept::HOOK_LIBRARY, &format!("libcudart.so.{CUDA_MAJOR}")];
+    // A space ends an entry, and cannot be escaped. Bare names are found in LD_LIBRARY_PATH.
+    let folder =
+        if libraries.as_os_str().as_bytes().contains(&b' ') { Path::new("") } else { libraries };
+    let ours = names.iter().map(|name| folder.join(name));
+    let current = variable("LD_PRELOAD").unwrap_or_default();
+    let theirs = (current.as_bytes().split(|byte| b": ".contains(byte)))
+        .map(|entry| PathBuf::from(OsStr::from_bytes(entry)))
+        .filter(|entry| {
+            entry.file_name().is_some_and(|name| !names.iter().any(|ours| name == *ours))
+        });
+    // Theirs stay first, as an allocator or a sanitizer may need to be.
+    let entries: Vec<OsString> = theirs.chain(ours).map(OsString::from).collect();
+    entries.join(OsStr::new(":"))
+}
+
+/// The value of the list `name` with `first` at its head, and nowhere else.
+fn prepended(name: &str, first: &OsStr) -> OsString {
+    let current = variable(name);
+    let others = current.iter().flat_map(|list| list.as_bytes().split(|&byte| byte == b':'));
+    let mut entries = vec![first.as_bytes()];
+    entries.extend(others.filter(|&entry| entry != first.as_bytes()));
+    OsString::from_vec(entries.join(&b':'))
+}

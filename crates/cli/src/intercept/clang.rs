@@ -1,0 +1,94 @@
+//! Makes clang embed PTX, and shows it the toolkit.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use super::{TARGET_ARCHITECTURE, has_option, joined};
+use crate::toolkit::Toolkit;
+
+/// Has `-foffload-via-llvm` link to PTX in place of a cubin, with no NVIDIA file.
+const OFFLOAD_FLAGS: &[&str] = &[
+    "-nogpulib",
+    "--cuda-feature=+ptx80",
+    "-foffload-lto",
+    "-Xoffload-linker",
+    "--lto-emit-asm",
+    "-Xoffload-linker",
+    "-plugin-opt=-mattr=+ptx80",
+];
+
+pub fn adapt(mut arguments: Vec<OsString>) -> Vec<OsString> {
+    let has = |options: &[&str]| has_option(&arguments, options);
+    let mut added: Vec<OsString> = Vec::new();
+    if has(&["-foffload-via-llvm"]) {
+        // A build that asks for link-time optimisation has chosen its own kind of image.
+        if !has(&["-foffload-lto"]) {
+            added.extend(OFFLOAD_FLAGS.iter().map(OsString::from));
+        }
+    } else if compiles_cuda(&arguments) {
+        added.extend(["--cuda-include-ptx=all".into(), "-Wno-unknown-cuda-version".into()]);
+        if !has(&["-nocudainc", "-nogpuinc", "--no-offload-inc"]) {
+            added.extend(toolkit_flags(&arguments).into_iter().flatten());
+        }
+    } else {
+        return arguments;
+    }
+    // clang's default is older than CUDA 13 supports.
+    if !has(&["--offload-arch", "--cuda-gpu-arch"]) {
+        added.push(format!("--offload-arch=sm_{TARGET_ARCHITECTURE}").into());
+    }
+    added.insert(0, "--start-no-unused-arguments".into());
+    added.push("--end-no-unused-arguments".into());
+    // Ours go first, so that the build's own flags win.
+    arguments.splice(..0, added);
+    arguments
+}
+
+fn toolkit_flags(arguments: &[OsString]) -> Option<[OsString; 2]> {
+    let named = arguments.iter().rev().find_map(|word| word.to_str()?.strip_prefix("--cuda-path="));
+    let root = named.map(PathBuf::from).or_else(|| Toolkit::find()?.root())?;
+    // CUDA 13 moved Thrust, CUB and libcu++ to a folder that clang 22 does not know.
+    Some([joined("--cuda-path=", &root), joined("-idirafter", &root.join("include/cccl"))])
+}
+
+fn compiles_cuda(arguments: &[OsString]) -> bool {
+    let mut language = "none";
+    let mut words = arguments.iter();
+    while let Some(word) = words.next() {
+        match word.to_str().unwrap_or_default() {
+            "-x" => language = words.next().and_then(|word| word.to_str()).unwrap_or_default(),
+            text if text.starts_with("-x") => language = &text[2..],
+            _ if language == "none" && Path::new(word).extension() == Some("cu".as_ref()) => {
+                return true;
+            }
+            _ => {}
+        }
+        if language == "cuda" {
+            return true;
+        }
+    }
+    false
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::words;
+    use super::*;
+
+    #[test]
+    fn other_languages_are_left_alone() {
+        for line in ["-c a.cpp", "a.o -lcudart", "-x hip a.cu", "-xc++ a.cu", "--version"] {
+            assert_eq!(adapt(words(line)), words(line));
+        }
+    }
+
+    #[test]
+    fn cuda_gets_ptx_and_keeps_its_architecture() {
+        for line in ["a.cu --offload-arch=sm_75", "--cuda-gpu-arch=sm_75 -x cuda a.cpp"] {
+            let adapted = adapt(words(line));
+            assert!(adapted.contains(&"--cuda-include-ptx=all".into()));
+            assert!(!adapted.contains(&"--offload-arch=sm_80".into()));
+            assert!(adapted.ends_with(&words(line)));
+        }
+    }
+}

@@ -1,0 +1,107 @@
+//! Makes nvcc keep the PTX that it compiles anyway, and link gantry's runtime.
+
+use std::ffi::OsString;
+use std::path::Path;
+use std::process::{Command, Stdio};
+
+use anyhow::{Result, ensure};
+
+use super::{COMMAND_VARIABLE, TARGET_ARCHITECTURE, joined};
+use crate::toolkit::CUDA_MAJOR;
+
+pub fn adapt(nvcc: &Path, mut arguments: Vec<OsString>, libraries: &Path) -> Result<Vec<OsString>> {
+    // Architectures come in many spellings, and from files and variables too. nvcc knows them all.
+    let mut dry_run = Command::new(nvcc);
+    dry_run.arg("--dryrun").args(&arguments).env_remove(COMMAND_VARIABLE).stdin(Stdio::null());
+    let steps = dry_run.output().map(|output| output.stderr).unwrap_or_default();
+    let plan = Plan::read(&String::from_utf8_lossy(&steps));
+
+    ensure!(
+        plan.runtime_major.is_none_or(|major| major == CUDA_MAJOR),
+        "{} is not from CUDA {CUDA_MAJOR}, whose runtime gantry stands in for\n  \
+         help: add --fetch-toolkit to `gantry run`, and build with the nvcc on PATH",
+        nvcc.display()
+    );
+    let mut added = vec![joined("-L", libraries)];
+    if let Some(name) = plan.missing_ptx() {
+        added.push(format!("-gencode=arch=compute_{name},code=compute_{name}").into());
+    }
+    arguments.splice(..0, added);
+    Ok(arguments)
+}
+
+/// What a dry run shows.
+#[derive(Default)]
+struct Plan {
+    /// The virtual architectures that will be compiled, such as `80` and `90a`.
+    compiled: Vec<String>,
+    /// Those whose PTX will be kept. `None` if no fat binary is made.
+    embedded: Option<Vec<String>>,
+    /// The runtime's version, if host code is compiled against it.
+    runtime_major: Option<u32>,
+}
+
+impl Plan {
+    fn read(steps: &str) -> Self {
+        let mut plan = Self::default();
+        for step in steps.lines().filter_map(|line| line.strip_prefix("#$ ")) {
+            if step.contains("/cicc\" ") {
+                plan.compiled.extend(values(step, " -arch compute_"));
+            } else if step.starts_with("fatbinary ") && !step.contains(" -link ") {
+                plan.embedded.get_or_insert_default().extend(values(step, "kind=ptx,sm="));
+            } else if step.starts_with("cudafe++ ") {
+                let major = values(steps, "-D__CUDACC_VER_MAJOR__=").next();
+                plan.runtime_major = major.and_then(|major| major.parse().ok());
+            }
+        }
+        plan
+    }
+
+    /// The architecture that suits the device best, unless its PTX is already kept.
+    fn missing_ptx(&self) -> Option<&String> {
+        let embedded = self.embedded.as_ref()?;
+        let best = self.compiled.iter().min_by_key(|name| {
+            let number = name.trim_end_matches(char::is_alphabetic).parse().unwrap_or(u32::MAX);
+            (number > TARGET_ARCHITECTURE, number.abs_diff(TARGET_ARCHITECTURE), name.len())
+        });
+        best.filter(|best| !embedded.contains(best))
+    }
+}
+
+/// The word after each `prefix` in `text`.
+fn values(text: &str, prefix: &str) -> impl Iterator<Item = String> {
+    let after = text.split(prefix).skip(1);
+    after.map(|rest| rest.chars().take_while(char::is_ascii_alphanumeric).collect())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn missing(compiled: &[&str], images: Option<&str>) -> Option<String> {
+        let compile = |name| format!("#$ \"$CICC_PATH/cicc\" --c++17 -arch compute_{name} -m64\n");
+        let mut steps: String = compiled.iter().map(compile).collect();
+        steps.extend(images.map(|images| format!("#$ fatbinary -64 {images}\n")));
+        steps += "#$ fatbinary -64 -link \"--image3=kind=elf,sm=80,file=a_dlink.cubin\"\n";
+        Plan::read(&steps).missing_ptx().cloned()
+    }
+
+    #[test]
+    fn the_newest_architecture_that_the_device_has_gets_ptx() {
+        let images = "--image3=kind=elf,sm=80,file=a --image3=kind=ptx,sm=120,file=b";
+        assert_eq!(missing(&["75", "80", "90", "120"], Some(images)).unwrap(), "80");
+        assert_eq!(missing(&["75", "86"], Some("")).unwrap(), "75");
+    }
+
+    #[test]
+    fn failing_that_the_oldest_does() {
+        assert_eq!(missing(&["100", "90a"], Some("")).unwrap(), "90a");
+        assert_eq!(missing(&["90a", "90"], Some("")).unwrap(), "90");
+    }
+
+    #[test]
+    fn nothing_is_added_where_there_is_ptx_or_no_fat_binary() {
+        assert_eq!(missing(&["80"], Some("--image3=kind=ptx,sm=80,file=a")), None);
+        assert_eq!(missing(&["80"], None), None);
+    }
+}

@@ -1,0 +1,42 @@
+//! The drop-in libraries, which the command carries because `cargo install` installs nothing else.
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::os::unix::fs::symlink;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+
+use crate::cache;
+
+#[allow(missing_docs)]
+mod embedded {
+    include!(concat!(env!("OUT_DIR"), "/libraries.rs"));
+}
+use embedded::{Content, LIBRARIES, LIBRARIES_ID};
+
+/// Unpacks the libraries unless that has been done, and returns their folder.
+pub fn unpack() -> Result<PathBuf> {
+    let folder = cache::root()?.join("lib").join(LIBRARIES_ID);
+    cache::fill_once(&folder, is_complete, |staging| {
+        write_all(staging)
+            .with_context(|| format!("cannot unpack libraries into {}", folder.display()))
+    })?;
+    Ok(folder)
+}
+
+fn is_complete(folder: &Path) -> bool {
+    LIBRARIES.iter().all(|(name, content)| {
+        fs::symlink_metadata(folder.join(name)).is_ok_and(|found| match content {
+            Content::Bytes(bytes) => found.len() == bytes.len() as u64,
+            Content::Link(_) => found.is_symlink(),
+        })
+    })
+}
+
+fn write_all(folder: &Path) -> io::Result<()> {
+    LIBRARIES.iter().try_for_each(|(name, content)| match content {
+        Content::Bytes(bytes) => File::create(folder.join(name))?.write_all(bytes),
+        Content::Link(target) => symlink(target, folder.join(name)),
+    })
+}

@@ -1,0 +1,135 @@
+//! Finds NVIDIA's CUDA toolkit, or installs it from NVIDIA's Python wheels.
+
+use std::fs;
+use std::io;
+use std::os::unix::fs::symlink;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use anyhow::{Context, Result, ensure};
+
+use crate::{cache, search};
+
+/// The major version of CUDA whose runtime gantry stands in for.
+pub const CUDA_MAJOR: u32 = 13;
+
+/// The fetched toolkit's folder. It must change whenever `WHEELS` does.
+const FOLDER: &str = "cuda-13.0.88";
+const WHEELS: &[&str] = &[
+    "nvidia-cuda-nvcc==13.0.88",
+    "nvidia-cuda-crt==13.0.88",
+    "nvidia-nvvm==13.0.88",
+    "nvidia-cuda-runtime==13.0.96",
+    "nvidia-cuda-cccl==13.0.85",
+    "nvidia-cuda-profiler-api==13.0.85",
+    "nvidia-cuda-cuobjdump==13.5.76",
+    "nvidia-cuda-nvdisasm==13.5.76",
+    // clang's own CUDA headers include cuRAND's.
+    "nvidia-curand==10.4.0.35",
+];
+
+/// What to tell someone who has no toolkit.
+pub const HOW_TO_GET: &str = "add --fetch-toolkit to install NVIDIA's compiler in gantry's cache \
+                              (it needs Python's pip), or put a CUDA 13 nvcc on PATH";
+
+/// An installation of NVIDIA's compiler and headers.
+pub struct Toolkit {
+    /// The compiler, as it should be called.
+    pub nvcc: PathBuf,
+}
+
+impl Toolkit {
+    /// The first of: `PATH`, `CUDA_HOME`, `CUDA_PATH`, the fetched toolkit, `/usr/local/cuda`.
+    pub fn find() -> Option<Self> {
+        let named = ["CUDA_HOME", "CUDA_PATH"].into_iter().filter_map(search::variable);
+        let roots =
+            named.map(PathBuf::from).chain(fetched_root().ok()).chain(["/usr/local/cuda".into()]);
+        let on_path = search::program("nvcc").map(|nvcc| Self { nvcc });
+        on_path.or_else(|| roots.map(|root| Self::at(&root)).find(Self::is_installed))
+    }
+
+    /// The pinned toolkit in the cache, installed now if it is not there.
+    pub fn fetch() -> Result<Self> {
+        let root = fetched_root()?;
+        cache::fill_once(
+            &root,
+            |root| Self::at(root).is_installed(),
+            |staging| install(staging, &root),
+        )?;
+        Ok(Self::at(&root))
+    }
+
+    /// The folder that holds `bin` and `include`, unless a distribution has spread them out.
+    pub fn root(&self) -> Option<PathBuf> {
+        let root = self.nvcc.canonicalize().ok()?.parent()?.parent()?.to_owned();
+        root.join("nvvm/libdevice").is_dir().then_some(root)
+    }
+
+    fn at(root: &Path) -> Self {
+        Self { nvcc: root.join("bin/nvcc") }
+    }
+
+    fn is_installed(&self) -> bool {
+        search::is_executable(&self.nvcc)
+    }
+}
+
+fn fetched_root() -> Result<PathBuf> {
+    Ok(cache::root()?.join("toolkit").join(FOLDER))
+}
+
+fn install(staging: &Path, destination: &Path) -> Result<()> {
+    let mut pip = pip(&staging.join("venv"))?;
+    eprintln!(
+        "Installing NVIDIA's CUDA compiler and headers in {}\n\
+         They are not part of gantry. NVIDIA's licence applies to them: \
+         https://docs.nvidia.com/cuda/eula/ (copies go in the `wheels` folder there).",
+        destination.display()
+    );
+    let wheels = staging.join("wheels");
+    pip.args(["install", "--no-deps", "--only-binary=:all:", "--no-user", "--target"]);
+    pip.arg(&wheels).args(WHEELS);
+    // These guard the system's Python, which `--target` leaves alone.
+    pip.env("PIP_REQUIRE_VIRTUALENV", "0").env("PIP_ROOT_USER_ACTION", "ignore");
+    // pip's progress must not mix with the output of the program or of `gantry env`.
+    let status = pip.stdout(io::stderr()).status().context("cannot run pip")?;
+    ensure!(
+        status.success(),
+        "pip could not install the toolkit ({status}); the cache is unchanged"
+    );
+    arrange(&wheels, staging).context("the wheels do not hold the toolkit that gantry expects")
+}
+
+/// Gives the wheels' files the layout of NVIDIA's installer, which builds expect.
+fn arrange(wheels: &Path, root: &Path) -> io::Result<()> {
+    for part in fs::read_dir(wheels.join(format!("nvidia/cu{CUDA_MAJOR}")))? {
+        let part = part?;
+        fs::rename(part.path(), root.join(part.file_name()))?;
+    }
+    symlink("lib", root.join("lib64"))?;
+    symlink(format!("libcudart.so.{CUDA_MAJOR}"), root.join("lib/libcudart.so"))?;
+    fs::metadata(Toolkit::at(root).nvcc).map(drop)
+}
+
+/// A command that runs pip: the user's own or, failing that, one in a new environment at `venv`.
+fn pip(venv: &Path) -> Result<Command> {
+    let works = |command: &mut Command| {
+        let quiet = command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
+        quiet.status().is_ok_and(|status| status.success())
+    };
+    let module = |python: &Path, name| {
+        let mut command = Command::new(python);
+        command.args(["-m", name]);
+        command
+    };
+    let system = Path::new("python3");
+    if works(module(system, "pip").arg("--version")) {
+        return Ok(module(system, "pip"));
+    }
+    ensure!(
+        works(module(system, "venv").arg(venv)),
+        "--fetch-toolkit needs python3 with pip\n  \
+         help: install it, on Debian and Ubuntu with `apt install python3-pip`"
+    );
+    Ok(module(&venv.join("bin/python"), "pip"))
+}

@@ -1,0 +1,34 @@
+//! Tests of the `gantry` command, and of every layer below it through whole programs.
+//!
+//! A test whose tools are not on `PATH` is reported as ignored, or fails under `--include-ignored`.
+
+mod builds;
+mod command;
+mod programs;
+mod sources;
+mod support;
+
+use std::process::ExitCode;
+
+use libtest_mimic::{Arguments, Completion, Trial};
+
+use support::{Test, Tool};
+
+fn main() -> ExitCode {
+    let arguments = Arguments::from_args();
+    let insist = arguments.include_ignored || arguments.ignored;
+    let tests = [command::tests(), sources::tests(), builds::tests(), programs::tests()];
+    let trials = tests.into_iter().flatten().map(|test| trial(test, insist));
+    libtest_mimic::run(&arguments, trials.collect()).exit_code()
+}
+
+fn trial(Test { name, needs, body }: Test, insist: bool) -> Trial {
+    Trial::ignorable_test(name, move || {
+        let Some(Tool(missing)) = needs.iter().find(|tool| tool.find().is_none()) else {
+            body();
+            return Ok(Completion::Completed);
+        };
+        let reason = format!("needs {missing}, which `cargo xtask test` installs");
+        if insist { Err(reason.into()) } else { Ok(Completion::ignored_with(reason)) }
+    })
+}

@@ -1,0 +1,125 @@
+//! Runs the self-checking programs in the repository's `tests` folder. Its README has the rules.
+
+use std::ffi::OsString;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use crate::support::{CLANG, NVCC, Run, Scratch, Test, Tool, gantry, repository};
+
+/// `GANTRY_CPU_THREADS` for each run of a program.
+const WORKERS: [(&str, Option<&str>); 2] = [("one_worker", Some("1")), ("all_workers", None)];
+
+pub fn tests() -> Vec<Test> {
+    let suites: [(_, _, &[Tool]); 4] = [
+        ("tests/programs", "nvcc", &[NVCC]),
+        ("tests/programs", "clang", &[NVCC, CLANG]),
+        ("tests/offload", "clang-offload", &[CLANG]),
+        ("examples", "nvcc", &[NVCC]),
+    ];
+    let mut tests = Vec::new();
+    // The second run of a program finds it built. Keeping the two apart saves it from waiting.
+    for (workers, count) in WORKERS {
+        for (folder, compiler, needs) in suites {
+            let programs = Program::all_in(folder, "cu").into_iter();
+            tests.extend(programs.filter(|program| program.builds_with(compiler)).map(|program| {
+                Test {
+                    name: format!(
+                        "{}::{}::{compiler}::{workers}",
+                        suite_name(folder),
+                        program.name
+                    ),
+                    needs: needs.to_vec(),
+                    body: Box::new(move || program.run_cuda(compiler, count)),
+                }
+            }));
+        }
+    }
+    tests.extend(Program::all_in("tests/clients", "c").into_iter().map(|client| Test {
+        name: format!("clients::{}", client.name),
+        needs: vec![client.header_owner()],
+        body: Box::new(move || client.run_c()),
+    }));
+    tests
+}
+
+fn suite_name(folder: &str) -> &str {
+    folder.trim_start_matches("tests/")
+}
+
+/// One source file, or a folder of them.
+struct Program {
+    name: String,
+    folder: PathBuf,
+    sources: Vec<PathBuf>,
+    text: String,
+}
+
+impl Program {
+    fn all_in(folder: &str, extension: &str) -> Vec<Self> {
+        let folder = repository(folder);
+        let program = |path: PathBuf| {
+            let mut sources = if path.is_dir() { entries(&path) } else { vec![path.clone()] };
+            sources.retain(|source| source.extension() == Some(extension.as_ref()));
+            let text = sources.iter().map(|source| fs::read_to_string(source).unwrap()).collect();
+            let name = path.file_stem()?.to_str()?.to_owned();
+            (!sources.is_empty()).then(|| Self { name, folder: folder.clone(), sources, text })
+        };
+        entries(&folder).into_iter().filter_map(program).collect()
+    }
+
+    /// What follows each `// key:`.
+    fn directives(&self, key: &str) -> impl Iterator<Item = &str> {
+        let prefix = format!("// {key}:");
+        self.text.lines().filter_map(move |line| Some(line.strip_prefix(&prefix)?.trim()))
+    }
+
+    fn words(&self, key: &str) -> Vec<&str> {
+        self.directives(key).flat_map(str::split_whitespace).collect()
+    }
+
+    fn builds_with(&self, compiler: &str) -> bool {
+        let named = self.words("compilers");
+        named.is_empty() || named.contains(&compiler)
+    }
+
+    fn run_cuda(&self, compiler: &str, workers: Option<&str>) {
+        let mut command = gantry();
+        let program = if compiler == "clang" { CLANG.0 } else { compiler };
+        command.args(["run", "--compiler", program]).args(&self.sources);
+        for flag in [self.words("flags"), self.words(&format!("{compiler}-flags"))].concat() {
+            command.args(["-X", flag]);
+        }
+        command
+            .env_remove("GANTRY_CPU_THREADS")
+            .envs(workers.map(|count| ("GANTRY_CPU_THREADS", count)));
+        self.check(command.arg("--"));
+    }
+
+    /// The tool that comes with the headers of a C client.
+    fn header_owner(&self) -> Tool {
+        if self.words("needs").contains(&"liboffload") { CLANG } else { NVCC }
+    }
+
+    fn run_c(&self) {
+        let scratch = Scratch::new();
+        let mut include = OsString::from("-I");
+        include.push(self.header_owner().root().join("include"));
+        let mut cc = scratch.gantry("run -- cc -O1 -Wall -pthread -o client");
+        cc.arg(include).args(&self.sources).args(self.words("flags")).run().success();
+        self.check(gantry().args(["run", "--"]).arg(scratch.path("client")));
+    }
+
+    fn check(&self, command: &mut Command) {
+        let finished = command.args(self.words("args")).current_dir(&self.folder).run().passes();
+        self.directives("stderr").fold(finished, |finished, text| finished.says(text));
+    }
+}
+
+fn entries(folder: &Path) -> Vec<PathBuf> {
+    let entries =
+        fs::read_dir(folder).unwrap_or_else(|error| panic!("{}: {error}", folder.display()));
+    let mut paths: Vec<_> = entries.map(|entry| entry.unwrap().path()).collect();
+    paths.sort();
+    paths
+}
