@@ -191,10 +191,16 @@ impl Module {
         self.policy
     }
 
+    /// Whether [`unload`](Self::unload) was called.
+    #[inline]
+    pub fn is_unloaded(&self) -> bool {
+        self.unloaded.load(Ordering::Relaxed)
+    }
+
     /// Fails once it is unloaded.
     #[inline]
     pub(super) fn check(&self) -> Result<()> {
-        if self.unloaded.load(Ordering::Relaxed) {
+        if self.is_unloaded() {
             refuse!(RawErrorKind::ModuleUnloaded, "its module was unloaded");
         }
         Ok(())
