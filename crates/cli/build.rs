@@ -1,20 +1,108 @@
-//! Builds the libraries that the command carries, and lists them in `$OUT_DIR/libraries.rs`.
+//! Builds the drop-in libraries, which the command carries because `cargo install` installs only
+//! executables, and lists them in `$OUT_DIR/libraries.rs`.
 
-use std::process::Command;
+#[path = "build/nested.rs"]
+mod nested;
+#[path = "build/stand_ins.rs"]
+mod stand_ins;
+
+use std::fmt::Write as _;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitCode};
 use std::{env, fs};
 
-fn main() {
-    let out = env::var("OUT_DIR").unwrap();
-    println!("cargo::rerun-if-changed=src/intercept/hook.c");
-    let hook = format!("{out}/libgantry_hook.so");
-    let mut cc = Command::new("cc");
-    cc.args(["-O2", "-shared", "-fPIC", "-s", "src/intercept/hook.c", "-o", &hook]);
-    assert!(cc.status().unwrap().success());
-    let listing = format!(
-        "#[allow(dead_code)] pub enum Content {{ Bytes(&'static [u8]), Link(&'static str) }}
-         pub static LIBRARIES: &[(&str, Content)] =
-             &[(\"libgantry_hook.so\", Content::Bytes(include_bytes!({hook:?})))];
-         pub const LIBRARIES_ID: &str = \"hook\";"
-    );
-    fs::write(format!("{out}/libraries.rs"), listing).unwrap();
+type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
+
+/// An entry of the folder that the command unpacks.
+enum Entry {
+    /// A file of this name in the output folder.
+    File(&'static str),
+    /// A symbolic link and its target.
+    Link(&'static str, &'static str),
+}
+
+fn main() -> ExitCode {
+    match build() {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("cannot build the drop-in libraries: {error}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn build() -> Result<()> {
+    let out = PathBuf::from(env::var("OUT_DIR")?);
+    let entries = if cfg!(clippy) {
+        println!("cargo::rerun-if-changed=build.rs");
+        Vec::new()
+    } else if nested::outer_build_makes_no_code() {
+        // A real build shares this run's output. A file that never exists makes it run again.
+        println!("cargo::rerun-if-changed={}", out.join("not-built").display());
+        Vec::new()
+    } else {
+        fs::copy(nested::build_core(&out)?, out.join(stand_ins::CORE))?;
+        let mut entries = stand_ins::build(&out)?;
+        entries.push(build_hook(&out)?);
+        entries
+    };
+    Ok(fs::write(out.join("libraries.rs"), listing(&out, &entries)?)?)
+}
+
+/// The library with which `gantry run` steps in when a command starts a compiler.
+fn build_hook(out: &Path) -> Result<Entry> {
+    const NAME: &str = "libgantry_hook.so";
+    let source = Path::new(&env::var("CARGO_MANIFEST_DIR")?).join("src/intercept/hook.c");
+    println!("cargo::rerun-if-changed={}", source.display());
+    run(tool("CC", "cc", out).args(["-O2", "-shared", "-fPIC", "-s", "-o", NAME]).arg(source))?;
+    Ok(Entry::File(NAME))
+}
+
+fn listing(out: &Path, entries: &[Entry]) -> Result<String> {
+    let mut hash = DefaultHasher::new();
+    let mut rows = String::new();
+    for entry in entries {
+        match entry {
+            Entry::File(name) => {
+                let path = out.join(name);
+                (name, fs::read(&path)?).hash(&mut hash);
+                writeln!(rows, "    ({name:?}, Content::Bytes(include_bytes!({path:?}))),")?;
+            }
+            Entry::Link(name, target) => {
+                (name, target).hash(&mut hash);
+                writeln!(rows, "    ({name:?}, Content::Link({target:?})),")?;
+            }
+        }
+    }
+    let unused = if entries.is_empty() { "#[allow(dead_code)]\n" } else { "" };
+    Ok(format!(
+        "/// What a name in the library folder stands for.\n\
+         {unused}pub enum Content {{\n    \
+             /// A file.\n    Bytes(&'static [u8]),\n    \
+             /// A symbolic link to another name in the folder.\n    Link(&'static str),\n\
+         }}\n\
+         /// The drop-in libraries, by file name.\n\
+         pub static LIBRARIES: &[(&str, Content)] = &[\n{rows}];\n\
+         /// A hash of their names and contents.\n\
+         pub const LIBRARIES_ID: &str = \"{:016x}\";\n",
+        hash.finish()
+    ))
+}
+
+/// Runs a tool, whose own messages go to the build script's log.
+fn run(command: &mut Command) -> Result<()> {
+    let program = command.get_program().to_string_lossy().into_owned();
+    let status = command.status().map_err(|error| format!("cannot run `{program}`: {error}"))?;
+    if status.success() { Ok(()) } else { Err(format!("`{program}` failed ({status})").into()) }
+}
+
+/// The tool that `variable` names, perhaps with arguments, to be run in `folder`.
+fn tool(variable: &str, default: &str, folder: &Path) -> Command {
+    println!("cargo::rerun-if-env-changed={variable}");
+    let line = env::var(variable).unwrap_or_default();
+    let mut words = line.split_whitespace();
+    let mut command = Command::new(words.next().unwrap_or(default));
+    command.args(words).current_dir(folder);
+    command
 }

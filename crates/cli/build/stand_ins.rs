@@ -1,0 +1,155 @@
+//! Generates the libraries that programs link and load: jumps from each C name into the core.
+
+use std::fmt::Write as _;
+use std::path::Path;
+use std::{env, fs};
+
+use object::{Object, ObjectSymbol, read::elf::ElfFile64};
+
+use crate::{Entry, Result, run, tool};
+
+/// The library that holds all code and state.
+pub const CORE: &str = "libgantry.so";
+
+struct StandIn {
+    /// The core exports this library's `NAME` as `gantry_PREFIX_NAME`.
+    prefix: &'static str,
+    soname: &'static str,
+    /// The name that `-l` finds.
+    link_name: &'static str,
+    /// The version of every symbol, where the original has one.
+    symbol_version: Option<&'static str>,
+}
+
+const RUNTIME: StandIn = StandIn {
+    prefix: "cudart13",
+    soname: "libcudart.so.13",
+    link_name: "libcudart.so",
+    symbol_version: Some("libcudart.so.13"),
+};
+
+const STAND_INS: [StandIn; 4] = [
+    RUNTIME,
+    StandIn {
+        prefix: "cuda",
+        soname: "libcuda.so.1",
+        link_name: "libcuda.so",
+        symbol_version: None,
+    },
+    StandIn {
+        prefix: "offload22",
+        soname: "libLLVMOffload.so.22.1",
+        link_name: "libLLVMOffload.so",
+        symbol_version: Some("VERS1.0"),
+    },
+    StandIn {
+        prefix: "omptarget22",
+        soname: "libomptarget.so.22.1",
+        link_name: "libomptarget.so",
+        symbol_version: Some("VERS1.0"),
+    },
+];
+
+/// Builds every stand-in beside the core, which is in `out`.
+pub fn build(out: &Path) -> Result<Vec<Entry>> {
+    let core = fs::read(out.join(CORE))?;
+    let core = ElfFile64::<object::Endianness>::parse(&*core)?;
+    let exports: Vec<&str> = core.dynamic_symbols().flat_map(|symbol| symbol.name()).collect();
+    let names = |stand_in: &StandIn| {
+        let prefix = format!("gantry_{}_", stand_in.prefix);
+        let mut names: Vec<_> = exports.iter().filter_map(|it| it.strip_prefix(&prefix)).collect();
+        names.sort_unstable();
+        names
+    };
+
+    let jumps = Jumps::for_target()?;
+    let mut entries = vec![Entry::File(CORE)];
+    for stand_in in &STAND_INS {
+        shared_library(out, stand_in, &names(stand_in), jumps)?;
+        entries.push(Entry::File(stand_in.soname));
+        entries.push(Entry::Link(stand_in.link_name, stand_in.soname));
+    }
+    entries.push(archive(out, "libcudart_static.a", &static_runtime(&names(&RUNTIME), jumps)?)?);
+    // nvcc always links this one. Its device linker refuses an archive with no member.
+    entries.push(archive(out, "libcudadevrt.a", "typedef int nothing;\n")?);
+    Ok(entries)
+}
+
+fn shared_library(out: &Path, stand_in: &StandIn, names: &[&str], jumps: Jumps) -> Result<()> {
+    let StandIn { prefix, soname, .. } = stand_in;
+    let mut source = String::from(".section .note.GNU-stack,\"\",%progbits\n.text\n");
+    for name in names {
+        source += &function(name, &jumps.to_symbol(&format!("gantry_{prefix}_{name}")));
+    }
+    let source_file = format!("{prefix}.s");
+    fs::write(out.join(&source_file), source)?;
+
+    let mut cc = tool("CC", "cc", out);
+    cc.args(["-shared", "-nostdlib", "-s", "-o", soname, &source_file, CORE]);
+    // Binding lazily keeps hundreds of unused names out of the program's start-up time.
+    cc.arg(format!("-Wl,-soname,{soname},-rpath,$ORIGIN,--enable-new-dtags,-z,lazy"));
+    if let Some(version) = stand_in.symbol_version {
+        fs::write(out.join("versions.map"), format!("{version} {{ global: *; }};\n"))?;
+        cc.arg("-Wl,--version-script=versions.map");
+    }
+    run(&mut cc)
+}
+
+/// C source that loads the shared runtime and jumps into it. A linker script would be shorter,
+/// but nvcc's device linker reads the archive too and takes only real ones.
+fn static_runtime(names: &[&str], jumps: Jumps) -> Result<String> {
+    let mut source = format!("#define LIBRARY {:?}\n#define NAMES", RUNTIME.soname);
+    for name in names {
+        write!(source, " \"{name}\\0\"")?;
+    }
+    writeln!(source, "\n#define COUNT {}\n{}", names.len(), include_str!("static_runtime.c"))?;
+    for (index, name) in names.iter().enumerate() {
+        let code = function(name, &jumps.through(&format!("gantry_runtime_slots+{}", 8 * index)));
+        writeln!(source, "__asm__({:?});", format!(".text\n.hidden {name}\n{code}"))?;
+    }
+    Ok(source)
+}
+
+fn archive(out: &Path, name: &'static str, c_source: &str) -> Result<Entry> {
+    let stem = name.trim_end_matches(".a");
+    let (source, object) = (format!("{stem}.c"), format!("{stem}.o"));
+    fs::write(out.join(&source), c_source)?;
+    run(tool("CC", "cc", out).args(["-O1", "-fPIC", "-c", &source, "-o", &object]))?;
+    run(tool("AR", "ar", out).args(["rcsD", name, &object]))?;
+    Ok(Entry::File(name))
+}
+
+fn function(name: &str, body: &str) -> String {
+    format!(".globl {name}\n.type {name},%function\n{name}:\n{body}\n.size {name},.-{name}\n")
+}
+
+/// How a processor jumps while leaving the arguments alone.
+#[derive(Clone, Copy)]
+enum Jumps {
+    X86_64,
+    AArch64,
+}
+
+impl Jumps {
+    fn for_target() -> Result<Self> {
+        match env::var("CARGO_CFG_TARGET_ARCH")?.as_str() {
+            "x86_64" => Ok(Self::X86_64),
+            "aarch64" => Ok(Self::AArch64),
+            other => Err(format!("gantry runs on x86-64 and AArch64, not on {other}").into()),
+        }
+    }
+
+    fn to_symbol(self, symbol: &str) -> String {
+        match self {
+            Self::X86_64 => format!("jmp {symbol}@PLT"),
+            Self::AArch64 => format!("b {symbol}"),
+        }
+    }
+
+    fn through(self, slot: &str) -> String {
+        match self {
+            Self::X86_64 => format!("jmp *{slot}(%rip)"),
+            Self::AArch64 => format!("adrp x16,{slot}\nldr x16,[x16,:lo12:{slot}]\nbr x16"),
+        }
+    }
+}

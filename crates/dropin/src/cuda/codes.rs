@@ -1,0 +1,94 @@
+//! CUDA's code for each cause of failure.
+
+use gantry::ErrorKind;
+use gantry::raw::RawErrorKind;
+
+use crate::edge::{Api, Cause, Kind};
+
+pub const INVALID_MEMCPY_DIRECTION: Cause = Cause::Code(21);
+pub const MISSING_CONFIGURATION: Cause = Cause::Code(52);
+pub const INVALID_DEVICE: Cause = Cause::Core(ErrorKind::InvalidDevice);
+pub const INVALID_CONTEXT: Cause = Cause::StaleHandle(Kind::Context);
+pub const CONTEXT_DESTROYED: Cause = Cause::Core(ErrorKind::Raw(RawErrorKind::ContextDestroyed));
+pub const UNSUPPORTED_LIMIT: Cause = Cause::Code(215);
+pub const PEER_ACCESS_UNSUPPORTED: Cause = Cause::Code(217);
+pub const UNSUPPORTED_AFFINITY: Cause = Cause::Code(224);
+pub const PEER_ACCESS_NOT_ENABLED: Cause = Cause::Code(705);
+pub const INVALID_CLUSTER_SIZE: Cause = Cause::Code(912);
+
+/// The code that `api` returns for `cause`.
+pub fn of(cause: Cause, api: Api) -> u32 {
+    let either = |runtime, driver| if api == Api::Driver { driver } else { runtime };
+    match cause {
+        Cause::Code(code) => code,
+        Cause::Core(ErrorKind::Raw(kind)) => of_raw(kind, either),
+        Cause::Core(kind) => of_core(kind, either),
+        Cause::NullPointer => 1,
+        Cause::Uninitialized => 3,
+        Cause::Internal => 999,
+        Cause::NullHandle(kind) | Cause::StaleHandle(kind) => match kind {
+            Kind::Context => 201,
+            Kind::Function => either(98, 400),
+            Kind::Pool | Kind::Graph | Kind::Node | Kind::Executable => 1,
+            _ => 400,
+        },
+    }
+}
+
+fn of_core(kind: ErrorKind, either: impl Fn(u32, u32) -> u32) -> u32 {
+    use ErrorKind::*;
+    match kind {
+        InvalidValue | OverLimit | SharedMemory | LaunchBounds => 1,
+        ArgumentCount | ArgumentSize | ArgumentKind | ArgumentAlignment => 1,
+        OutOfMemory => 2,
+        InvalidShape => either(9, 1),
+        NoDevice => 100,
+        InvalidDevice => 101,
+        InvalidImage => 200,
+        NoCodeForDevice => 209,
+        InvalidPtx | Link => 218,
+        NoCompiler => 221,
+        File => 301,
+        System => 304,
+        WrongDevice => 400,
+        NotFound => 500,
+        IllegalAddress => 700,
+        Assert => 710,
+        StackOverflow => 714,
+        MisalignedAddress => 716,
+        InvalidCall => 718,
+        Trap | Deadlock => 719,
+        CooperativeTooLarge => 720,
+        NotPermitted => 800,
+        Unsupported => 801,
+        _ => 999,
+    }
+}
+
+fn of_raw(kind: RawErrorKind, either: impl Fn(u32, u32) -> u32) -> u32 {
+    use RawErrorKind::*;
+    match kind {
+        InvalidPointer => 1,
+        InvalidPitch => either(12, 1),
+        InvalidSymbol => either(13, 500),
+        InvalidKernel => either(98, 400),
+        ContextNotRetained => 201,
+        ModuleUnloaded | NoTiming => 400,
+        IllegalState => 401,
+        NotReady => 600,
+        PackedTooLong => 701,
+        ContextDestroyed => 709,
+        AlreadyRegistered => 712,
+        NotRegistered => 713,
+        CaptureUnsupported => 900,
+        CaptureInvalidated => 901,
+        CaptureMerge => 902,
+        CaptureUnmatched => 903,
+        CaptureUnjoined => 904,
+        CaptureIsolation => 905,
+        CaptureImplicit => 906,
+        CapturedEvent => 907,
+        CaptureWrongThread => 908,
+        GraphUpdate => 910,
+    }
+}

@@ -1,0 +1,348 @@
+//! Context handles, each thread's current context, and the settings of a context.
+
+use std::ops::Deref;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+
+use gantry::raw::{self, Device, Limit, Queue};
+use parking_lot::Mutex;
+
+use super::structs::ContextParameters;
+use super::{check_flags, codes, event, module, pool, status, stream, thread};
+use crate::edge::{Api, Cause, Failure, FromC, Handle, Id, In, Out, Parameter, Result};
+use crate::edge::{object, refuse};
+
+/// What a `CUcontext` stands for. A primary context keeps its handle from one life to the next.
+pub struct Context {
+    pub device: &'static Device,
+    primary: bool,
+    life: Mutex<Option<Arc<Live>>>,
+    /// The runtime retains a primary context once, and never releases it.
+    retained_by_runtime: AtomicBool,
+}
+object!(Context, Context);
+
+/// A context between its creation and its destruction or reset.
+pub struct Live {
+    pub core: Arc<raw::Context>,
+    pub legacy_stream: Arc<Queue>,
+    used_by_runtime: AtomicBool,
+    /// Settings that mean nothing to gantry's devices but can be read back, by [`Hint`].
+    hints: [AtomicU64; 5],
+}
+
+#[derive(Clone, Copy)]
+pub enum Hint {
+    CachePreference,
+    SynchronizeDepth,
+    PendingLaunches,
+    FetchGranularity,
+    PersistingCache,
+}
+
+impl Live {
+    fn new(core: Arc<raw::Context>) -> Arc<Self> {
+        let (legacy_stream, hints) = (core.default_queue(), [0, 2, 2048, 64, 0].map(Into::into));
+        Arc::new(Self { core, legacy_stream, used_by_runtime: false.into(), hints })
+    }
+
+    pub fn hint(&self, hint: Hint) -> u64 {
+        self.hints[hint as usize].load(Relaxed)
+    }
+
+    pub fn set_hint(&self, hint: Hint, value: u64, most: u64) -> Result<()> {
+        if value > most {
+            refuse!("the setting is {value}, but at most {most} is valid");
+        }
+        self.hints[hint as usize].store(value, Relaxed);
+        Ok(())
+    }
+
+    pub fn limit(&self, number: u32) -> Result<u64> {
+        match limit(number)? {
+            Setting::Limit(limit) => Ok(self.core.limit(limit)?),
+            Setting::Hint(hint, _) => Ok(self.hint(hint)),
+        }
+    }
+
+    pub fn set_limit(&self, number: u32, value: u64) -> Result<()> {
+        match limit(number)? {
+            Setting::Limit(limit) => Ok(self.core.set_limit(limit, value)?),
+            // The device has no cache to set aside, and the request is clamped to that.
+            Setting::Hint(Hint::PersistingCache, _) => Ok(()),
+            Setting::Hint(hint, most) => self.set_hint(hint, value, most),
+        }
+    }
+}
+
+enum Setting {
+    Limit(Limit),
+    /// A hint, and its largest value.
+    Hint(Hint, u64),
+}
+
+fn limit(number: u32) -> Result<Setting> {
+    Ok(match number {
+        0 => Setting::Limit(Limit::StackSize),
+        1 => Setting::Limit(Limit::PrintfBuffer),
+        2 => Setting::Limit(Limit::MallocHeap),
+        3 => Setting::Hint(Hint::SynchronizeDepth, 24),
+        4 => Setting::Hint(Hint::PendingLaunches, u64::MAX),
+        5 => Setting::Hint(Hint::FetchGranularity, 128),
+        6 => Setting::Hint(Hint::PersistingCache, 0),
+        _ => refuse!(codes::UNSUPPORTED_LIMIT, "there is no limit {number}"),
+    })
+}
+
+impl Context {
+    fn handle(device: &'static Device, primary: bool) -> Handle<Self> {
+        let (life, retained_by_runtime) = Default::default();
+        Handle::new(Self { device, primary, life, retained_by_runtime })
+    }
+
+    /// The handle of a device's primary context, open or not.
+    pub fn primary(device: &'static Device) -> Handle<Self> {
+        static PRIMARIES: Mutex<Vec<Handle<Context>>> = Mutex::new(Vec::new());
+        let mut primaries = PRIMARIES.lock();
+        if let Some(found) = primaries.iter().find(|it| std::ptr::eq(it.device, device)) {
+            return found.clone();
+        }
+        primaries.push_mut(Self::handle(device, true)).clone()
+    }
+}
+
+impl Handle<Context> {
+    /// Its present life. Only the runtime gives a primary context a new one unasked.
+    pub fn live(&self, api: Api) -> Result<Arc<Live>> {
+        let mut life = self.life.lock();
+        let for_runtime = self.primary && api == Api::Runtime;
+        if for_runtime && !self.retained_by_runtime.load(Relaxed) {
+            self.device.retain_primary()?;
+            self.retained_by_runtime.store(true, Relaxed);
+        }
+        let live = match life.take_if(|live| !live.core.is_destroyed()) {
+            Some(live) => live,
+            None if for_runtime || (self.primary && self.device.primary_state().1) => {
+                Live::new(self.device.primary()?)
+            }
+            None => refuse!(codes::CONTEXT_DESTROYED, "the primary context was reset or released"),
+        };
+        live.used_by_runtime.fetch_or(api == Api::Runtime, Relaxed);
+        Ok(life.insert(live).clone())
+    }
+}
+
+/// The handle of a core context, or null if the CUDA interfaces did not make it.
+pub fn handle_of(core: &raw::Context) -> Id {
+    if core.is_primary() {
+        return Context::primary(core.device()).id;
+    }
+    let owns =
+        |it: &Context| it.life.lock().as_ref().is_some_and(|live| live.core.id() == core.id());
+    Handle::search(owns).map_or(Id::NULL, |found| found.id)
+}
+
+/// The calling thread's context, as an implied parameter. The runtime opens one if need be.
+pub struct Current(Arc<Live>);
+
+impl Current {
+    #[inline]
+    pub fn get(api: Api) -> Result<Self> {
+        let usable = |live: &Arc<Live>| {
+            !live.core.is_destroyed() && (api != Api::Runtime || live.used_by_runtime.load(Relaxed))
+        };
+        match thread::with(|state| state.current.clone()).filter(usable) {
+            Some(live) => Ok(Self(live)),
+            None => Self::look_up(api),
+        }
+    }
+
+    #[cold]
+    fn look_up(api: Api) -> Result<Self> {
+        let context = match current_handle()? {
+            Some(context) => context,
+            None if api == Api::Runtime => return select_device(raw::device(0)?),
+            None => refuse!(codes::INVALID_CONTEXT, "this thread has no current context"),
+        };
+        let live = context.live(api)?;
+        thread::release_at_exit();
+        drop(thread::with(|state| state.current.replace(live.clone())));
+        Ok(Self(live))
+    }
+
+    /// `context`, or the current one where that is null.
+    pub fn or(context: Option<Handle<Context>>, api: Api) -> Result<Self> {
+        context.map_or_else(|| Self::get(api), |context| context.live(api).map(Self))
+    }
+}
+
+impl Deref for Current {
+    type Target = Live;
+    fn deref(&self) -> &Live {
+        &self.0
+    }
+}
+
+impl AsRef<Arc<raw::Context>> for Current {
+    fn as_ref(&self) -> &Arc<raw::Context> {
+        &self.core
+    }
+}
+
+impl FromC for Current {
+    type C = ();
+    #[inline]
+    unsafe fn from_c((): (), parameter: Parameter<'_>) -> Result<Self> {
+        Self::get(parameter.call.api)
+    }
+}
+
+/// A context argument, where null means the current one.
+pub struct Chosen(pub Current);
+
+impl FromC for Chosen {
+    type C = Id;
+    unsafe fn from_c(id: Id, parameter: Parameter<'_>) -> Result<Self> {
+        let context = (!id.is_null()).then(|| Handle::get(id)).transpose()?;
+        Current::or(context, parameter.call.api).map(Self)
+    }
+}
+
+pub fn current_id() -> Id {
+    thread::with(|state| state.contexts.last().copied()).unwrap_or_default()
+}
+
+fn current_handle() -> Result<Option<Handle<Context>>> {
+    let gone = || Failure::new(codes::CONTEXT_DESTROYED, "the current context was destroyed");
+    let id = current_id();
+    (!id.is_null()).then(|| Handle::find(id).ok_or_else(gone)).transpose()
+}
+
+/// The runtime's current device. Asking opens no context.
+pub fn current_device() -> Result<&'static Device> {
+    status::initialize(0)?;
+    current_handle()?.map_or_else(|| Ok(raw::device(0)?), |context| Ok(context.device))
+}
+
+/// The fault of the context that this thread used last.
+pub fn current_fault() -> Option<gantry::Error> {
+    let live = thread::with(|state| state.current.clone())?;
+    live.core.check().err().filter(gantry::Error::is_fault)
+}
+
+/// Pops the thread's context, then pushes `new`. Returns what was popped.
+fn change_stack(pop: bool, new: Option<Id>) -> Option<Id> {
+    let (popped, _looked_up) = thread::with(|state| {
+        let popped = if pop { state.contexts.pop() } else { None };
+        state.contexts.extend(new);
+        (popped, state.current.take())
+    });
+    popped
+}
+
+pub fn set_current(context: Option<Handle<Context>>) -> Result<()> {
+    let id = context.map(|context| context.id);
+    // Some clients set the same context before every call.
+    if id != Some(current_id()) {
+        change_stack(true, id);
+    }
+    Ok(())
+}
+
+pub fn push(context: Handle<Context>) -> Result<()> {
+    change_stack(false, Some(context.id));
+    Ok(())
+}
+
+pub fn pop(out: Option<Out<Id>>) -> Result<()> {
+    let Some(popped) = change_stack(true, None) else {
+        refuse!(codes::INVALID_CONTEXT, "this thread has no context to pop");
+    };
+    Out::offer(&out, popped);
+    Ok(())
+}
+
+/// Makes the primary context of `device` current.
+pub fn select_device(device: &'static Device) -> Result<Current> {
+    status::initialize(0)?;
+    set_current(Some(Context::primary(device)))?;
+    Current::get(Api::Runtime)
+}
+
+/// Returns `flags` if they are valid for a context.
+pub fn checked_flags(flags: u32) -> Result<u32> {
+    const SCHEDULING: u32 = 7;
+    check_flags(flags, 0xff)?;
+    if (flags & SCHEDULING).count_ones() > 1 {
+        refuse!("the flags {flags:#x} choose more than one way to wait");
+    }
+    Ok(flags)
+}
+
+pub fn create(out: Out<Id>, flags: u32, device: &'static Device) -> Result<()> {
+    let core = device.create_context(checked_flags(flags)?)?;
+    let context = Context::handle(device, false);
+    *context.life.lock() = Some(Live::new(core));
+    out.set(context.id)?;
+    push(context)
+}
+
+pub fn check_affinities(count: i32) -> Result<()> {
+    if count != 0 {
+        refuse!(codes::UNSUPPORTED_AFFINITY, "a context cannot be limited to some multiprocessors");
+    }
+    Ok(())
+}
+
+pub fn check_parameters(parameters: Option<In<ContextParameters>>) -> Result<()> {
+    let Some(In(parameters)) = parameters else { return Ok(()) };
+    if !parameters.cigParams.is_null() {
+        refuse!(Cause::UNSUPPORTED, "a context cannot share a graphics queue");
+    }
+    check_affinities(parameters.numExecAffinityParams)
+}
+
+pub fn destroy(context: Option<Handle<Context>>) -> Result<()> {
+    let Some(context) = context else { refuse!("the context is null") };
+    if context.primary {
+        refuse!(codes::INVALID_CONTEXT, "a primary context is released, not destroyed");
+    }
+    context.live(Api::Driver)?.core.destroy()?;
+    context.destroy()?;
+    if current_id() == context.id {
+        change_stack(true, None);
+    }
+    forget_destroyed();
+    Ok(())
+}
+
+pub fn retain_primary(out: Out<Id>, device: &'static Device) -> Result<()> {
+    device.retain_primary()?;
+    out.set(Context::primary(device).id)
+}
+
+pub fn release_primary(device: &'static Device) -> Result<()> {
+    Ok(device.release_primary().map(|()| forget_destroyed())?)
+}
+
+pub fn reset_primary(device: &'static Device) -> Result<()> {
+    Ok(device.reset_primary().map(|()| forget_destroyed())?)
+}
+
+pub fn set_primary_flags(device: &'static Device, flags: u32) -> Result<()> {
+    checked_flags(flags).map(|flags| device.set_primary_flags(flags))
+}
+
+pub fn primary_state(device: &Device, flags: Out<u32>, active: Out<i32>) -> Result<()> {
+    let state = device.primary_state();
+    flags.set(state.0)?;
+    active.set(state.1.into())
+}
+
+/// Makes stale the handles of all that destroyed contexts held.
+fn forget_destroyed() {
+    Handle::<stream::Created>::destroy_all(|stream| stream.0.context().is_destroyed());
+    Handle::<event::Event>::destroy_all(|event| event.0.context().is_destroyed());
+    module::forget_destroyed();
+    pool::forget_freed();
+}

@@ -1,0 +1,279 @@
+//! Copies and fills, from the many forms in which C describes them and back.
+
+use gantry::raw::{self, Completion, Extent, Fill, MemoryKind, Place, Queue, Side, Transfer};
+
+use super::codes;
+use super::stream::{DefaultStream, Stream};
+use super::structs::{self, DriverCopy, DriverCopy2D, PitchedPointer, Position};
+use super::structs::{RuntimeCopy, RuntimePeerCopy};
+use crate::edge::{Address, Cause, FromC, Id, Parameter, Result, refuse};
+
+/// A `cudaMemcpyKind`: what the caller says about the two sides.
+#[derive(Clone, Copy)]
+pub struct Direction {
+    pub to: Side,
+    pub from: Side,
+    /// Whether the addresses alone decide.
+    pub inferred: bool,
+}
+
+impl Direction {
+    pub const TO_DEVICE: Self = Self::stated(Side::Device, Side::Any);
+    pub const FROM_DEVICE: Self = Self::stated(Side::Any, Side::Device);
+    pub const ON_DEVICE: Self = Self::stated(Side::Device, Side::Device);
+    pub const INFERRED: Self = Self { to: Side::Any, from: Side::Any, inferred: true };
+
+    const fn stated(to: Side, from: Side) -> Self {
+        Self { to, from, inferred: false }
+    }
+
+    fn of_kind(kind: i32) -> Result<Self> {
+        Ok(match kind {
+            0 => Self::stated(Side::Any, Side::Any),
+            1 => Self::TO_DEVICE,
+            2 => Self::FROM_DEVICE,
+            3 => Self::ON_DEVICE,
+            4 => Self::INFERRED,
+            _ => refuse!(codes::INVALID_MEMCPY_DIRECTION, "there is no kind of copy {kind}"),
+        })
+    }
+
+    pub fn linear(self, to: Address, from: Address, bytes: u64) -> Transfer {
+        Transfer::linear((self.to, to.0), (self.from, from.0), bytes)
+    }
+
+    /// Each side is an address and its pitch.
+    pub fn rows(
+        self,
+        to: (Address, u64),
+        from: (Address, u64),
+        width: u64,
+        height: u64,
+    ) -> Transfer {
+        Transfer {
+            to: Place::pitched(self.to, to.0.0, to.1, height),
+            from: Place::pitched(self.from, from.0.0, from.1, height),
+            extent: Extent { width, height, depth: 1 },
+        }
+    }
+}
+
+impl FromC for Direction {
+    type C = i32;
+    unsafe fn from_c(kind: i32, _: Parameter<'_>) -> Result<Self> {
+        Self::of_kind(kind)
+    }
+}
+
+/// Where a copy or fill goes. A function that takes no stream blocks.
+pub trait Submit {
+    fn queue(&self) -> (&Queue, Completion);
+
+    fn copy(&self, transfer: Transfer) -> Result<()> {
+        let (queue, completion) = self.queue();
+        // SAFETY: the caller vouches for host memory, and for not racing with the copy.
+        Ok(unsafe { queue.copy(&transfer, completion) }?)
+    }
+
+    fn fill(&self, fill: Fill) -> Result<()> {
+        let (queue, completion) = self.queue();
+        fill.check_aligned()?;
+        // SAFETY: the target is checked to be device memory; the caller does not race with it.
+        Ok(unsafe { queue.fill(&fill, completion) }?)
+    }
+}
+
+impl Submit for Stream {
+    fn queue(&self) -> (&Queue, Completion) {
+        (self, Completion::Async)
+    }
+}
+
+impl Submit for DefaultStream {
+    fn queue(&self) -> (&Queue, Completion) {
+        (&self.0, Completion::Blocking)
+    }
+}
+
+fn no_arrays(arrays: [Id; 2]) -> Result<()> {
+    if arrays != [Id::NULL; 2] {
+        refuse!("a side of the copy is a CUDA array, and gantry has made none");
+    }
+    Ok(())
+}
+
+fn place(side: Side, pointer: PitchedPointer, Position { x, y, z }: Position) -> Place {
+    Place { origin: [x, y, z], ..Place::pitched(side, pointer.ptr.0, pointer.pitch, pointer.ysize) }
+}
+
+fn extent(structs::Extent { width, height, depth }: structs::Extent) -> Extent {
+    Extent { width, height, depth }
+}
+
+impl RuntimeCopy {
+    pub fn transfer(self) -> Result<Transfer> {
+        no_arrays([self.srcArray, self.dstArray])?;
+        let direction = Direction::of_kind(self.kind)?;
+        Ok(Transfer {
+            to: place(direction.to, self.dstPtr, self.dstPos),
+            from: place(direction.from, self.srcPtr, self.srcPos),
+            extent: extent(self.extent),
+        })
+    }
+
+    pub fn of(Transfer { to, from, extent: Extent { width, height, depth } }: Transfer) -> Self {
+        let pointer = |place: Place| PitchedPointer {
+            ptr: Address(place.address),
+            pitch: place.row_pitch,
+            xsize: width,
+            ysize: place.slice_rows,
+        };
+        let position = |Place { origin: [x, y, z], .. }| Position { x, y, z };
+        Self {
+            srcArray: Id::NULL,
+            srcPos: position(from),
+            srcPtr: pointer(from),
+            dstArray: Id::NULL,
+            dstPos: position(to),
+            dstPtr: pointer(to),
+            extent: structs::Extent { width, height, depth },
+            kind: i32::from(is_on_device(to)) + 2 * i32::from(is_on_device(from)),
+        }
+    }
+}
+
+fn is_on_device(place: Place) -> bool {
+    place.side == Side::Device
+        || raw::allocation_at(place.address).is_some_and(|it| it.memory != MemoryKind::Pinned)
+}
+
+impl RuntimePeerCopy {
+    pub fn transfer(self) -> Result<Transfer> {
+        no_arrays([self.srcArray, self.dstArray])?;
+        raw::device(self.srcDevice.into())?;
+        raw::device(self.dstDevice.into())?;
+        Ok(Transfer {
+            to: place(Side::Device, self.dstPtr, self.dstPos),
+            from: place(Side::Device, self.srcPtr, self.srcPos),
+            extent: extent(self.extent),
+        })
+    }
+}
+
+const HOST: i32 = 1;
+const DEVICE: i32 = 2;
+
+fn driver_side(memory_type: i32, host: Address, device: Address) -> Result<(Side, u64)> {
+    match memory_type {
+        HOST => Ok((Side::Any, host.0)),
+        DEVICE => Ok((Side::Device, device.0)),
+        3 => refuse!(Cause::UNSUPPORTED, "gantry has no CUDA arrays to copy to or from"),
+        4 => Ok((Side::Any, device.0)),
+        _ => refuse!("there is no type of memory {memory_type}"),
+    }
+}
+
+impl DriverCopy {
+    pub fn transfer(self) -> Result<Transfer> {
+        let extent = Extent { width: self.WidthInBytes, height: self.Height, depth: self.Depth };
+        // A pitch or height of 0 stands for the copy's own.
+        let place = |(side, address), pitch, rows, origin: [u64; 3]| {
+            let or = |given: u64, start: u64, length| match given {
+                0 => start.saturating_add(length),
+                _ => given,
+            };
+            let (pitch, rows) =
+                (or(pitch, origin[0], extent.width), or(rows, origin[1], extent.height));
+            Place { origin, ..Place::pitched(side, address, pitch, rows) }
+        };
+        let to = driver_side(self.dstMemoryType, self.dstHost, self.dstDevice)?;
+        let from = driver_side(self.srcMemoryType, self.srcHost, self.srcDevice)?;
+        Ok(Transfer {
+            to: place(to, self.dstPitch, self.dstHeight, [self.dstXInBytes, self.dstY, self.dstZ]),
+            from: place(
+                from,
+                self.srcPitch,
+                self.srcHeight,
+                [self.srcXInBytes, self.srcY, self.srcZ],
+            ),
+            extent,
+        })
+    }
+
+    pub fn of(Transfer { to, from, extent }: Transfer) -> Self {
+        let side = |place: Place| match is_on_device(place) {
+            true => (DEVICE, Address::NULL, Address(place.address)),
+            false => (HOST, Address(place.address), Address::NULL),
+        };
+        let mut copy = Self::default();
+        (copy.srcMemoryType, copy.srcHost, copy.srcDevice) = side(from);
+        (copy.dstMemoryType, copy.dstHost, copy.dstDevice) = side(to);
+        [copy.srcXInBytes, copy.srcY, copy.srcZ] = from.origin;
+        [copy.dstXInBytes, copy.dstY, copy.dstZ] = to.origin;
+        (copy.srcPitch, copy.srcHeight) = (from.row_pitch, from.slice_rows);
+        (copy.dstPitch, copy.dstHeight) = (to.row_pitch, to.slice_rows);
+        (copy.WidthInBytes, copy.Height, copy.Depth) = (extent.width, extent.height, extent.depth);
+        copy
+    }
+}
+
+impl DriverCopy2D {
+    pub fn transfer(self) -> Result<Transfer> {
+        macro_rules! widen {
+            ($($field:ident)*) => {
+                DriverCopy { $($field: self.$field,)* Depth: 1, ..Default::default() }
+            };
+        }
+        let copy = widen!(
+            srcXInBytes srcY srcMemoryType srcHost srcDevice srcPitch
+            dstXInBytes dstY dstMemoryType dstHost dstDevice dstPitch WidthInBytes Height
+        );
+        copy.transfer()
+    }
+}
+
+/// A fill of `count` elements.
+pub fn elements(to: Address, element: &[u8], count: u64) -> Fill {
+    rows(to, 0, element, count, 1)
+}
+
+/// A fill of `height` rows of `count` elements.
+pub fn rows(to: Address, pitch: u64, element: &[u8], count: u64, height: u64) -> Fill {
+    // A width that overflows stays a whole number of elements, and is refused as too long.
+    let size = element.len() as u64;
+    let width = count.min(u64::MAX / size) * size;
+    Fill {
+        to: Place::pitched(Side::Device, to.0, if height == 1 { width } else { pitch }, height),
+        pattern: element.into(),
+        extent: Extent { width, height, depth: 1 },
+    }
+}
+
+pub fn volume(to: PitchedPointer, value: i32, size: structs::Extent) -> Fill {
+    let to = place(Side::Device, to, Position { x: 0, y: 0, z: 0 });
+    Fill { to, pattern: [value as u8][..].into(), extent: extent(size) }
+}
+
+impl structs::Fill {
+    pub fn fill(self) -> Result<Fill> {
+        let size @ (1 | 2 | 4) = self.elementSize as usize else {
+            refuse!("a fill's element has 1, 2 or 4 bytes, not {}", self.elementSize);
+        };
+        let fill =
+            rows(self.dst, self.pitch, &self.value.to_le_bytes()[..size], self.width, self.height);
+        fill.check_aligned()?;
+        Ok(fill)
+    }
+
+    pub fn of(fill: Fill) -> Self {
+        let size = fill.pattern.len();
+        Self {
+            dst: Address(fill.to.address),
+            pitch: fill.to.row_pitch,
+            value: fill.pattern.iter().rev().fold(0, |value, &byte| value << 8 | u32::from(byte)),
+            elementSize: size as u32,
+            width: fill.extent.width / size as u64,
+            height: fill.extent.height,
+        }
+    }
+}

@@ -1,0 +1,117 @@
+//! Devices by ordinal, and what they say about themselves.
+
+use gantry::raw::{self, Device};
+
+use super::context::{self, Context, Current};
+use super::{check_flags, codes, properties, status};
+use crate::edge::{Api, Failure, FromC, Handle, Name, Out, Parameter, Result, refuse};
+
+/// A device, which C names by its ordinal.
+pub type Ordinal = &'static Device;
+
+impl FromC for Ordinal {
+    type C = i32;
+    unsafe fn from_c(ordinal: i32, _: Parameter<'_>) -> Result<Self> {
+        Ok(raw::device(ordinal.into())?)
+    }
+}
+
+pub fn ordinal(device: &Device) -> i32 {
+    device.ordinal() as i32
+}
+
+pub fn count(out: Out<i32>) -> Result<()> {
+    out.set(0)?;
+    status::initialize(0)?;
+    out.set(raw::devices()?.len() as i32)
+}
+
+pub fn attribute(out: Out<i32>, number: i32, device: Ordinal) -> Result<()> {
+    match properties::attribute(device.info(), ordinal(device), number) {
+        Some(value) => out.set(value),
+        // Clients built for a later CUDA ask for every attribute that they know.
+        None => Err(Failure::new(
+            crate::edge::Cause::INVALID_VALUE,
+            format!("there is no device attribute {number}"),
+        )
+        .routine()),
+    }
+}
+
+pub fn write_text(out: Out<u8>, capacity: i32, text: &str) -> Result<()> {
+    match usize::try_from(capacity) {
+        Ok(capacity @ 1..) => _ = out.set_text(text, capacity),
+        _ => refuse!("a buffer of {capacity} bytes holds no text"),
+    }
+    Ok(())
+}
+
+/// A made-up place on the PCI bus that agrees with the device's attributes.
+pub fn bus_id(device: &Device) -> String {
+    format!("0000:{:02x}:00.0", device.ordinal() + 1)
+}
+
+pub fn by_bus_id(out: Out<i32>, id: Name) -> Result<()> {
+    let id = id.text();
+    let numbers: Option<Vec<u32>> =
+        id.split([':', '.']).map(|part| u32::from_str_radix(part, 16).ok()).collect();
+    let bus = match (numbers.as_deref(), id.contains('.')) {
+        (Some([0, bus, 0, 0] | [bus, 0, 0]), true) | (Some([0, bus, 0]), false) => *bus,
+        (Some([_, _, _] | [_, _, _, _]), _) => 0,
+        _ => refuse!("`{id}` is not of the form domain:bus:device.function"),
+    };
+    match raw::device(i64::from(bus) - 1) {
+        Ok(device) => out.set(ordinal(device)),
+        Err(_) => refuse!(codes::INVALID_DEVICE, "no device is at `{id}`"),
+    }
+}
+
+pub fn compute_capability(major: Out<i32>, minor: Out<i32>, device: Ordinal) -> Result<()> {
+    attribute(major, 75, device)?;
+    attribute(minor, 76, device)
+}
+
+pub fn memory(free: Option<Out<u64>>, total: Option<Out<u64>>, context: Current) -> Result<()> {
+    context.core.check()?;
+    let bytes = context.core.device().memory()?;
+    Out::offer(&free, bytes.0);
+    Out::offer(&total, bytes.1);
+    Ok(())
+}
+
+/// The flags of the runtime's context. Host memory can always be mapped.
+pub fn flags(out: Out<u32>) -> Result<()> {
+    const MAP_HOST: u32 = 8;
+    let flags = if context::current_id().is_null() {
+        context::current_device()?.primary_state().0
+    } else {
+        Current::get(Api::Runtime)?.core.flags()
+    };
+    out.set(flags | MAP_HOST)
+}
+
+pub fn initialize(device: Ordinal, device_flags: u32, flags: u32) -> Result<()> {
+    check_flags(flags, 1)?;
+    if flags == 1 {
+        context::set_primary_flags(device, device_flags)?;
+    }
+    status::initialize(0)?;
+    Context::primary(device).live(Api::Runtime).map(drop)
+}
+
+pub fn enable_peer(this: &Device, peer: &Device, flags: u32) -> Result<()> {
+    check_flags(flags, 0)?;
+    if std::ptr::eq(this, peer) {
+        refuse!(codes::INVALID_DEVICE, "a device is not its own peer");
+    }
+    refuse!(codes::PEER_ACCESS_UNSUPPORTED, "device {} is no peer of this one", peer.ordinal())
+}
+
+pub fn enable_peer_context(peer: Handle<Context>, flags: u32) -> Result<()> {
+    check_flags(flags, 0)?;
+    refuse!(codes::PEER_ACCESS_UNSUPPORTED, "the context {:?} is on no peer device", peer.id)
+}
+
+pub fn disable_peer() -> Result<()> {
+    refuse!(codes::PEER_ACCESS_NOT_ENABLED, "peer access was never enabled")
+}

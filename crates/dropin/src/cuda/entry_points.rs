@@ -1,0 +1,65 @@
+//! Finding the driver's functions by name and version, and its undocumented tables.
+
+use super::{VERSION, driver};
+use crate::edge::{Address, Call, Cause, Export, Failure, In, Name, Out, Result, refuse};
+
+const LEGACY_STREAM: u64 = 1;
+const PER_THREAD_STREAM: u64 = 2;
+/// The version that introduced per-thread default streams.
+const PER_THREAD_SINCE: i64 = 7000;
+
+/// `cuMemAlloc` for `cuMemAlloc_v2`.
+pub fn base_name(export: &Export) -> &'static str {
+    export.name.split_once("_v").map_or(export.name, |(base, _)| base)
+}
+
+/// The newest variant of a function that `version` knows. `flags` of 0 follow `call`'s own rule.
+pub fn find(
+    name: Name,
+    out: Out<Address>,
+    (version, flags): (i64, u64),
+    status: Option<Out<u32>>,
+    call: Call,
+) -> Result<()> {
+    const FOUND: u32 = 0;
+    const UNKNOWN: u32 = 1;
+    const TOO_NEW: u32 = 2;
+    out.set(Address::NULL)?;
+    if version > VERSION.into() {
+        refuse!("version {version} was asked for, and this driver stands in for {VERSION}");
+    }
+    let per_thread = match flags {
+        0 => call.per_thread_stream,
+        LEGACY_STREAM | PER_THREAD_STREAM => flags == PER_THREAD_STREAM,
+        _ => refuse!("there is no way to search {flags}"),
+    };
+    let name = name.text();
+    let variants =
+        driver::EXPORTS.iter().filter(|it| it.name.starts_with(&*name) && base_name(it) == name);
+    let known = variants.clone().filter(|export| i64::from(export.since) <= version);
+    let Some(export) = known.max_by_key(|export| export.since) else {
+        Out::offer(&status, if variants.count() == 0 { UNKNOWN } else { TOO_NEW });
+        return Ok(());
+    };
+    let twin = export.twin.as_ref().filter(|_| per_thread && version >= PER_THREAD_SINCE);
+    Out::offer(&status, FOUND);
+    out.set(Address::of(twin.map_or(export.address, |twin| twin.address)))
+}
+
+/// The table without which NVIDIA's own runtime cannot start.
+const RUNTIME_TABLE: [u8; 16] = 0x6bd5fb6c_5bf4_e74a_8987_d93912fd9df9_u128.to_be_bytes();
+
+pub fn export_table(out: Out<Address>, In(id): In<[u8; 16]>) -> Result<()> {
+    out.set(Address::NULL)?;
+    if id == RUNTIME_TABLE {
+        refuse!(
+            Cause::UNSUPPORTED,
+            "this program holds NVIDIA's own CUDA runtime, which needs parts of the driver that \
+             are not documented\n  \
+             help: link it with `-cudart shared` (in CMake, CMAKE_CUDA_RUNTIME_LIBRARY=Shared), \
+             or build it under `gantry run -- COMMAND`"
+        );
+    }
+    // NVRTC and nvJitLink ask for others, and carry on without them.
+    Err(Failure::new(Cause::UNSUPPORTED, "gantry has no undocumented tables").routine())
+}

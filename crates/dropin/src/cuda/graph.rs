@@ -1,0 +1,137 @@
+//! Graphs and their edges.
+
+use std::sync::Arc;
+
+use gantry::raw::{self, GraphMemory, Operation};
+
+use super::context::{Context, Current};
+use super::node::{self, Node};
+use super::structs::NodeAllocation;
+use super::{check_flags, pool};
+use crate::edge::{Address, Api, Array, Cause, Handle, Id, Out, Result, object, refuse};
+
+/// A `cudaGraphEdgeData`. All zeros is an ordinary dependency.
+pub type EdgeData = u64;
+
+pub struct Graph {
+    pub core: Arc<raw::Graph>,
+    /// Whether it belongs to a node, and ends with it.
+    nested: bool,
+}
+object!(Graph, Graph);
+
+/// The handle of a graph, made if it has none.
+pub fn handle_of(core: &Arc<raw::Graph>, nested: bool) -> Id {
+    let found = Handle::search(|graph: &Graph| Arc::ptr_eq(&graph.core, core));
+    found.unwrap_or_else(|| Handle::new(Graph { core: core.clone(), nested })).id
+}
+
+pub fn create(out: Out<Id>, flags: u32) -> Result<()> {
+    check_flags(flags, 0)?;
+    out.set(Handle::new(Graph { core: raw::Graph::new(), nested: false }).id)
+}
+
+pub fn destroy(graph: Handle<Graph>) -> Result<()> {
+    if graph.nested {
+        refuse!("the graph belongs to a node, and is destroyed with it");
+    }
+    graph.destroy()?;
+    graph.core.nodes().iter().for_each(node::forget);
+    Ok(())
+}
+
+/// Makes stale the handles of a graph that ends, and of its nodes.
+pub fn forget(core: &Arc<raw::Graph>) {
+    Handle::<Graph>::destroy_all(|graph| Arc::ptr_eq(&graph.core, core));
+    core.nodes().iter().for_each(node::forget);
+}
+
+/// Refuses edges that are not ordinary.
+pub fn check_edges(data: Option<Array<EdgeData>>, count: usize) -> Result<()> {
+    if let Some(data) = data
+        && data.read(count)?.any(|edge| edge != 0)
+    {
+        refuse!(Cause::UNSUPPORTED, "programmatic dependencies need compute capability 9.0");
+    }
+    Ok(())
+}
+
+/// Answers a query for a list. With no array the count is the answer; else it is the array's
+/// length on the way in, and the rest of the array becomes null.
+pub fn list(
+    nodes: &[raw::Node],
+    out: &Option<Out<Id>>,
+    data: &Option<Out<EdgeData>>,
+    count: &Out<usize>,
+) -> Result<()> {
+    let Some(out) = out else { return count.set(nodes.len()) };
+    let room = count.get();
+    out.set_all(nodes.iter().map(node::handle_of).chain(std::iter::repeat(Id::NULL)).take(room));
+    if let Some(data) = data {
+        data.set_all(std::iter::repeat_n(0, room));
+    }
+    count.set(room.min(nodes.len()))
+}
+
+impl Graph {
+    pub fn add(&self, out: Out<Id>, after: Array<Id>, count: usize, work: Operation) -> Result<()> {
+        out.set(node::handle_of(&self.core.add(work, &node::list(after, count)?)?))
+    }
+
+    pub fn add_allocation(
+        &self,
+        out: Out<Id>,
+        (after, count): (Array<Id>, usize),
+        request: Out<NodeAllocation>,
+        api: Api,
+    ) -> Result<()> {
+        let wanted = request.get();
+        let (device, mut context) = (pool::device_of(&wanted.poolProps)?, Current::get(api)?);
+        if !std::ptr::eq(context.core.device(), device) {
+            context = Current::or(Some(Context::primary(device)), api)?;
+        }
+        let memory = GraphMemory::new(&context.core, wanted.bytesize)?;
+        let dptr = Address(memory.address());
+        self.add(out, after, count, Operation::Allocate(memory))?;
+        request.set(NodeAllocation { dptr, ..wanted })
+    }
+
+    pub fn duplicate(&self, out: Out<Id>) -> Result<()> {
+        out.set(Handle::new(Self { core: self.core.duplicate()?, nested: false }).id)
+    }
+
+    pub fn find_clone(&self, out: Out<Id>, original: &Node) -> Result<()> {
+        out.set(node::handle_of(&self.core.find_clone_of(&original.core)?))
+    }
+
+    pub fn edges(
+        &self,
+        from: Option<Out<Id>>,
+        to: Option<Out<Id>>,
+        data: Option<Out<EdgeData>>,
+        count: Out<usize>,
+    ) -> Result<()> {
+        if from.is_some() != to.is_some() {
+            refuse!("give both ends of the edges, or neither");
+        }
+        let (earlier, later): (Vec<_>, Vec<_>) = self.core.edges().into_iter().unzip();
+        let room = count.get();
+        list(&earlier, &from, &data, &count)?;
+        count.set(room)?;
+        list(&later, &to, &None, &count)
+    }
+
+    /// Adds or removes edges, as `change` does.
+    pub fn change_edges(
+        &self,
+        change: fn(&raw::Graph, &[(raw::Node, raw::Node)]) -> gantry::Result<()>,
+        (from, to): (Array<Id>, Array<Id>),
+        data: Option<Array<EdgeData>>,
+        count: usize,
+    ) -> Result<()> {
+        check_edges(data, count)?;
+        let edges: Vec<_> =
+            node::list(from, count)?.into_iter().zip(node::list(to, count)?).collect();
+        Ok(change(&self.core, &edges)?)
+    }
+}

@@ -1,0 +1,133 @@
+//! Launches, from each of the forms in which C gives a shape and arguments.
+
+use gantry::raw::{self, Arguments, Dim3, Shape};
+
+use super::context::Current;
+use super::stream::Stream;
+use super::structs::{Dim, DriverLaunch, KernelCall, LaunchAttribute, RuntimeLaunch};
+use super::{codes, function, thread};
+use crate::edge::{Address, Api, Array, Call, Cause, Id, Out, Result, refuse};
+
+impl From<Dim> for Dim3 {
+    fn from(Dim { x, y, z }: Dim) -> Self {
+        Self { x, y, z }
+    }
+}
+
+impl From<Dim3> for Dim {
+    fn from(Dim3 { x, y, z }: Dim3) -> Self {
+        Self { x, y, z }
+    }
+}
+
+/// What stands between `<<<` and `>>>`.
+#[derive(Clone, Copy)]
+pub struct Configuration {
+    pub grid: Dim,
+    pub block: Dim,
+    pub shared: u64,
+    pub stream: Id,
+}
+
+pub fn push(configuration: Configuration) -> Result<()> {
+    thread::with(|state| state.configurations.push(configuration));
+    Ok(())
+}
+
+pub fn pop(grid: Out<Dim>, block: Out<Dim>, shared: Out<u64>, stream: Out<Id>) -> Result<()> {
+    let Some(configuration) = thread::with(|state| state.configurations.pop()) else {
+        refuse!(codes::MISSING_CONFIGURATION, "a kernel was called without `<<<...>>>`");
+    };
+    grid.set(configuration.grid)?;
+    block.set(configuration.block)?;
+    shared.set(configuration.shared)?;
+    stream.set(configuration.stream)
+}
+
+pub fn shape(grid: impl Into<Dim3>, block: impl Into<Dim3>, shared: impl Into<u64>) -> Shape {
+    Shape { dynamic_shared_bytes: shared.into(), ..Shape::new(grid.into(), block.into()) }
+}
+
+/// One pointer for each parameter, and the driver's list of keys and values. Either may be null.
+pub type Given = (Array<Address>, Array<Address>);
+
+#[inline]
+fn arguments<'a>((pointers, extra): Given) -> Result<Arguments<'a>> {
+    const END: u64 = 0;
+    const BUFFER: u64 = 1;
+    const BUFFER_SIZE: u64 = 2;
+    let (mut buffer, mut size) = (None, None);
+    let mut words = extra.read(if extra.is_null() { 0 } else { usize::MAX })?;
+    while let Some(Address(key)) = words.next().filter(|key| key.0 != END) {
+        match key {
+            BUFFER => buffer = words.next(),
+            BUFFER_SIZE => size = words.next().and_then(Out::at).map(|it| it.cast::<usize>().get()),
+            _ => refuse!("`extra` holds the unknown key {key:#x}"),
+        }
+    }
+    match (buffer, size) {
+        (None, None) => Ok(Arguments::Pointers(pointers.as_ptr().cast())),
+        _ if !pointers.is_null() => refuse!("the arguments are in both `kernelParams` and `extra`"),
+        (_, None) => refuse!("`extra` gives an argument buffer without its size"),
+        // SAFETY: the caller passes that many bytes, which stay for the call.
+        (_, Some(size)) => Ok(Arguments::Packed(unsafe {
+            Arguments::buffer(buffer.unwrap_or_default().as_ptr(), size)?
+        })),
+    }
+}
+
+#[inline]
+pub fn kernel(kernel: Id, shape: Shape, stream: &Stream, given: Given) -> Result<()> {
+    let kernel = function::resolve(kernel, || Ok(stream))?;
+    // SAFETY: the caller vouches for the kernel and its arguments.
+    Ok(unsafe { kernel.launch(stream, &shape, arguments(given)?) }?)
+}
+
+pub fn cooperative(id: Id, shape: Shape, stream: &Stream, pointers: Array<Address>) -> Result<()> {
+    kernel(id, Shape { cooperative: true, ..shape }, stream, (pointers, Array::NULL))
+}
+
+/// Checks the launch of a graph's node.
+pub fn prepare(call: KernelCall, api: Api) -> Result<raw::KernelCall> {
+    let kernel = function::resolve(call.func, || Current::get(api))?;
+    let shape = shape(call.gridDim, call.blockDim, call.sharedMemBytes);
+    // SAFETY: the caller vouches for the arguments.
+    Ok(unsafe { kernel.prepare(&shape, arguments((call.kernelParams, call.extra))?) }?)
+}
+
+fn with_attributes(
+    mut shape: Shape,
+    attributes: Array<LaunchAttribute>,
+    count: u32,
+) -> Result<Shape> {
+    for LaunchAttribute { id, val } in attributes.read(count as usize)? {
+        let words = [val[0] as u32, (val[0] >> 32) as u32, val[1] as u32];
+        match id {
+            2 => shape.cooperative = words[0] != 0,
+            4 | 11 if words.iter().any(|&extent| extent > 1) => {
+                refuse!(codes::INVALID_CLUSTER_SIZE, "clusters need compute capability 9.0");
+            }
+            // Hints, and permission to overlap with the kernel before, which need not be used.
+            0 | 1 | 3..=6 | 8..=11 | 14 | 16 => {}
+            7 | 12 | 13 => refuse!(Cause::UNSUPPORTED, "launch attribute {id} is not supported"),
+            _ => refuse!("there is no launch attribute {id}"),
+        }
+    }
+    Ok(shape)
+}
+
+impl RuntimeLaunch {
+    pub fn launch(self, function: Id, pointers: Array<Address>, call: Call) -> Result<()> {
+        let shape = shape(self.gridDim, self.blockDim, self.dynamicSmemBytes);
+        let shape = with_attributes(shape, self.attrs, self.numAttrs)?;
+        kernel(function, shape, &Stream::get(self.stream, &call)?, (pointers, Array::NULL))
+    }
+}
+
+impl DriverLaunch {
+    pub fn launch(self, function: Id, given: Given, call: Call) -> Result<()> {
+        let shape = shape(self._grid, self._block, self.sharedMemBytes);
+        let shape = with_attributes(shape, self.attrs, self.numAttrs)?;
+        kernel(function, shape, &Stream::get(self.hStream, &call)?, given)
+    }
+}

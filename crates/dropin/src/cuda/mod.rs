@@ -1,0 +1,47 @@
+//! The CUDA runtime and driver. They share their handles, and so most of their code.
+
+mod capture;
+mod codes;
+mod context;
+mod copy;
+mod device;
+pub mod driver;
+mod entry_points;
+pub mod error_names;
+mod event;
+mod executable;
+mod function;
+mod graph;
+mod jit_log;
+pub mod launch;
+mod link;
+mod managed;
+mod memory;
+mod module;
+mod node;
+mod pointer;
+mod pool;
+pub mod properties;
+mod registration;
+pub mod runtime;
+mod status;
+mod stream;
+pub mod structs;
+mod thread;
+
+use crate::edge::{Result, refuse};
+
+/// The version of CUDA that gantry stands in for.
+const VERSION: i32 = 13000;
+
+/// The only width of shared memory's banks since compute capability 5.0.
+const FOUR_BYTE_BANKS: u32 = 1;
+
+/// Refuses flags outside `known`.
+fn check_flags(flags: impl Into<u64>, known: u64) -> Result<()> {
+    let flags = flags.into();
+    if flags & !known != 0 {
+        refuse!("the flags {flags:#x} hold bits outside {known:#x}, which mean nothing here");
+    }
+    Ok(())
+}

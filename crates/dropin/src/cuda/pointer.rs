@@ -1,0 +1,118 @@
+//! Questions about an address.
+
+use gantry::raw::{self, Allocation, AllocationKind, MemoryKind};
+
+use super::structs::PointerAttributes;
+use super::{check_flags, context, device, pool};
+use crate::edge::{Address, Array, Cause, Failure, Out, Result, refuse};
+
+const SYNCHRONOUS_OPERATIONS: u32 = 6;
+
+/// Programs ask in order to tell device pointers from others, so "unknown" is a routine answer.
+fn allocation(address: Address) -> Result<Allocation> {
+    let text = || format!("{address:?} is no memory that a device knows");
+    raw::allocation_at(address.0)
+        .ok_or_else(|| Failure::new(Cause::INVALID_VALUE, text()).routine())
+}
+
+fn on_device(found: &Allocation, address: Address) -> Address {
+    Address(found.device_base + (address.0 - found.base))
+}
+
+pub fn runtime_attributes(out: Out<PointerAttributes>, address: Address) -> Result<()> {
+    const NO_DEVICE: i32 = -2;
+    let Some(found) = raw::allocation_at(address.0) else {
+        let host = PointerAttributes { hostPointer: address, ..Default::default() };
+        return out.set(PointerAttributes { device: NO_DEVICE, ..host });
+    };
+    let (memory_type, host) = match found.memory {
+        MemoryKind::Pinned => (1, address),
+        MemoryKind::Device => (2, Address::NULL),
+        MemoryKind::Managed => (3, address),
+    };
+    out.set(PointerAttributes {
+        r#type: memory_type,
+        device: device::ordinal(found.context.device()),
+        devicePointer: on_device(&found, address),
+        hostPointer: host,
+        ..Default::default()
+    })
+}
+
+/// Writes one of the driver's pointer attributes; its zero if there is no allocation.
+fn write(out: &Out<u8>, number: u32, found: Option<&Allocation>, address: Address) -> Result<()> {
+    let narrow = |value: fn(&Allocation) -> u32| out.cast().set(found.map_or(0, value));
+    let wide = |value: &dyn Fn(&Allocation) -> u64| out.cast().set(found.map_or(0, value));
+    match number {
+        1 => wide(&|it| context::handle_of(&it.context).0),
+        2 => narrow(|it| if it.memory == MemoryKind::Pinned { 1 } else { 2 }),
+        3 => wide(&|it| on_device(it, address).0),
+        4 => wide(&|it| if it.memory == MemoryKind::Device { 0 } else { address.0 }),
+        7 | 20 => wide(&|it| it.id),
+        8 => narrow(|it| (it.memory == MemoryKind::Managed).into()),
+        9 => out.cast().set(found.map_or(-2, |it| device::ordinal(it.context.device()))),
+        11 | 19 => wide(&|it| it.base),
+        12 | 18 => wide(&|it| it.bytes),
+        13 => narrow(|_| 1), // It is mapped,
+        16 => narrow(|_| 3), // for reading and writing,
+        14 => wide(&|_| 0),  // and cannot be shared with other processes or devices.
+        SYNCHRONOUS_OPERATIONS | 10 | 15 | 21 => narrow(|_| 0),
+        17 => wide(&|it| pool::handle_of(it).0),
+        _ => refuse!("there is no pointer attribute {number}"),
+    }
+}
+
+pub fn attribute(out: Out<u8>, number: u32, address: Address) -> Result<()> {
+    let found = allocation(address)?;
+    if number == 4 && found.memory == MemoryKind::Device {
+        let text = "device memory has no host address";
+        return Err(Failure::new(Cause::INVALID_VALUE, text).routine());
+    }
+    write(&out, number, Some(&found), address)
+}
+
+pub fn attributes(
+    count: u32,
+    numbers: Array<u32>,
+    places: Array<Address>,
+    address: Address,
+) -> Result<()> {
+    let found = raw::allocation_at(address.0);
+    numbers.read(count as usize)?.zip(places.read(count as usize)?).try_for_each(
+        |(number, place)| {
+            let Some(out) = Out::at(place) else {
+                refuse!("the place for attribute {number} is null")
+            };
+            write(&out, number, found.as_ref(), address)
+        },
+    )
+}
+
+pub fn range(base: Option<Out<Address>>, bytes: Option<Out<u64>>, address: Address) -> Result<()> {
+    let not_found = Cause::Core(gantry::ErrorKind::NotFound);
+    let found = allocation(address).map_err(|failure| failure.with_cause(not_found))?;
+    Out::offer(&base, Address(found.base));
+    Out::offer(&bytes, found.bytes);
+    Ok(())
+}
+
+fn host_allocation(address: Address) -> Result<Allocation> {
+    let found = allocation(address)?;
+    if found.memory == MemoryKind::Device {
+        refuse!("{address:?} is device memory, not host memory");
+    }
+    Ok(found)
+}
+
+pub fn device_address(out: Out<Address>, host: Address, flags: u32) -> Result<()> {
+    check_flags(flags, 0)?;
+    out.set(on_device(&host_allocation(host)?, host))
+}
+
+pub fn host_flags(out: Out<u32>, host: Address) -> Result<()> {
+    let found = host_allocation(host)?;
+    if found.memory != MemoryKind::Pinned || found.kind == AllocationKind::Variable {
+        refuse!("{host:?} is not pinned memory");
+    }
+    out.set(found.flags)
+}

@@ -1,0 +1,120 @@
+//! How the runtime and the driver report: their codes, the last error, and `cuInit`'s gate.
+
+use std::cell::Cell;
+use std::ffi::CStr;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use super::{check_flags, codes, context, error_names};
+use crate::edge::{Address, Api, Cause, Failure, Interface, Out, Result, refuse};
+
+pub struct Runtime;
+pub struct Driver;
+
+thread_local! {
+    static LAST_ERROR: Cell<u32> = const { Cell::new(0) };
+}
+
+static INITIALIZED: AtomicBool = AtomicBool::new(false);
+
+fn c_name(code: u32, api: Api) -> Option<&'static CStr> {
+    let status = error_names::find(code)?;
+    if api == Api::Driver { status.driver } else { status.runtime }
+}
+
+fn name(code: u32, api: Api) -> &'static str {
+    c_name(code, api).and_then(|name| name.to_str().ok()).unwrap_or("an unknown code")
+}
+
+impl Interface for Runtime {
+    type Status = u32;
+    const API: Api = Api::Runtime;
+    const SUCCESS: u32 = 0;
+
+    fn fail(failure: &Failure) -> u32 {
+        let code = codes::of(failure.cause(), Self::API);
+        if failure.cause() != Cause::NOT_READY {
+            LAST_ERROR.set(code);
+        }
+        code
+    }
+
+    fn name(code: u32) -> &'static str {
+        name(code, Self::API)
+    }
+}
+
+impl Interface for Driver {
+    type Status = u32;
+    const API: Api = Api::Driver;
+    const SUCCESS: u32 = 0;
+
+    fn admit(function: &str) -> Result<()> {
+        const ALWAYS: [&str; 5] =
+            ["cuInit", "cuDriverGetVersion", "cuGetError", "cuGetProcAddress", "cuGetExportTable"];
+        if INITIALIZED.load(Ordering::Relaxed) || ALWAYS.iter().any(|it| function.starts_with(it)) {
+            return Ok(());
+        }
+        let failure = Failure::new(Cause::Uninitialized, "`cuInit` has not been called");
+        // Libraries ask this to learn whether their host uses CUDA.
+        Err(if function == "cuCtxGetCurrent" { failure.routine() } else { failure })
+    }
+
+    fn fail(failure: &Failure) -> u32 {
+        codes::of(failure.cause(), Self::API)
+    }
+
+    fn name(code: u32) -> &'static str {
+        name(code, Self::API)
+    }
+}
+
+/// Opens the driver. The runtime does so too, since it is built on the driver.
+pub fn initialize(flags: u32) -> Result<()> {
+    check_flags(flags, 0)?;
+    gantry::raw::devices()?;
+    INITIALIZED.store(true, Ordering::Relaxed);
+    Ok(())
+}
+
+pub fn peek_last_error() -> u32 {
+    LAST_ERROR.get()
+}
+
+/// Returns and clears the thread's last error. A fault that it has reported stays until a reset.
+pub fn take_last_error() -> u32 {
+    let code = LAST_ERROR.get();
+    let sticks = |fault: gantry::Error| codes::of(Cause::Core(fault.kind()), Api::Runtime) == code;
+    if code != 0 && !context::current_fault().is_some_and(sticks) {
+        LAST_ERROR.set(0);
+    }
+    code
+}
+
+/// Which text about a code is wanted.
+#[derive(Clone, Copy)]
+pub enum Text {
+    Name,
+    Meaning,
+}
+
+fn text(code: u32, text: Text, api: Api) -> Option<&'static CStr> {
+    let name = c_name(code, api)?;
+    match text {
+        Text::Name => Some(name),
+        Text::Meaning => error_names::find(code).map(|status| status.meaning),
+    }
+}
+
+pub fn runtime_text(code: u32, wanted: Text) -> Result<Address> {
+    // The words for an unknown code are documented, and programs compare against them.
+    let text = text(code, wanted, Api::Runtime).unwrap_or(c"unrecognized error code");
+    Ok(Address::of(text.as_ptr()))
+}
+
+pub fn driver_text(code: u32, wanted: Text, out: Out<Address>) -> Result<()> {
+    let Some(text) = text(code, wanted, Api::Driver) else {
+        out.set(Address::NULL)?;
+        refuse!("{code} is no code of the CUDA driver");
+    };
+    out.set(Address::of(text.as_ptr()))
+}

@@ -1,0 +1,130 @@
+//! Streams: the default ones, those that programs create, and host functions in them.
+
+use std::ops::Deref;
+use std::sync::Arc;
+
+use gantry::raw::{self, HostCall, Queue, QueueOrder};
+
+use super::context::Current;
+use super::{check_flags, codes, thread};
+use crate::edge::{Address, Api, Call, Cause, Failure, FromC, Handle, HostFunction, Id, Out};
+use crate::edge::{Parameter, Result, callback, object};
+
+const LEGACY: Id = Address(1);
+const PER_THREAD: Id = Address(2);
+const NON_BLOCKING: u32 = 1;
+
+/// A stream that the program made.
+pub struct Created(pub Arc<Queue>);
+object!(Created, Stream);
+
+/// Any stream argument.
+pub struct Stream {
+    queue: Arc<Queue>,
+    id: Id,
+}
+
+impl Stream {
+    #[inline]
+    pub fn get(id: Id, call: &Call) -> Result<Self> {
+        let queue = if id == PER_THREAD || (id.is_null() && call.per_thread_stream) {
+            per_thread(&Current::get(call.api)?.core)?
+        } else if id == LEGACY || id.is_null() {
+            Current::get(call.api)?.legacy_stream.clone()
+        } else {
+            Handle::<Created>::get(id)?.0.clone()
+        };
+        Ok(Self { queue, id })
+    }
+}
+
+fn per_thread(context: &Arc<raw::Context>) -> Result<Arc<Queue>> {
+    let is_here = |queue: &&Arc<Queue>| Arc::ptr_eq(queue.context(), context);
+    if let Some(queue) = thread::with(|state| state.streams.iter().find(is_here).cloned()) {
+        return Ok(queue);
+    }
+    let queue = context.create_queue(QueueOrder::Blocking, 0)?;
+    thread::release_at_exit();
+    thread::with(|state| {
+        state.streams.retain(|queue| !queue.context().is_destroyed());
+        state.streams.push(queue.clone());
+    });
+    Ok(queue)
+}
+
+impl Deref for Stream {
+    type Target = Queue;
+    fn deref(&self) -> &Queue {
+        &self.queue
+    }
+}
+
+impl AsRef<Arc<raw::Context>> for Stream {
+    fn as_ref(&self) -> &Arc<raw::Context> {
+        self.context()
+    }
+}
+
+impl FromC for Stream {
+    type C = Id;
+    #[inline]
+    unsafe fn from_c(id: Id, parameter: Parameter<'_>) -> Result<Self> {
+        Self::get(id, parameter.call)
+    }
+}
+
+/// The stream of a function that takes none, as an implied parameter.
+pub struct DefaultStream(pub Stream);
+
+impl FromC for DefaultStream {
+    type C = ();
+    unsafe fn from_c((): (), parameter: Parameter<'_>) -> Result<Self> {
+        Stream::get(Id::NULL, parameter.call).map(Self)
+    }
+}
+
+pub fn create(out: Out<Id>, flags: u32, priority: i32, context: Current) -> Result<()> {
+    check_flags(flags, NON_BLOCKING.into())?;
+    let order = if flags == NON_BLOCKING { QueueOrder::Independent } else { QueueOrder::Blocking };
+    out.set(Handle::new(Created(context.core.create_queue(order, priority)?)).id)
+}
+
+pub fn flags(stream: &Queue) -> u32 {
+    if stream.order() == Some(QueueOrder::Independent) { NON_BLOCKING } else { 0 }
+}
+
+pub fn priority_range(least: Option<Out<i32>>, greatest: Option<Out<i32>>) -> Result<()> {
+    Out::offer(&least, *Queue::PRIORITIES.end());
+    Out::offer(&greatest, *Queue::PRIORITIES.start());
+    Ok(())
+}
+
+/// The answer of the query functions.
+pub fn ready(done: gantry::Result<bool>) -> Result<()> {
+    if done? { Ok(()) } else { Err(Failure::new(Cause::NOT_READY, "the work is not done yet")) }
+}
+
+pub fn host_call(function: HostFunction, data: Address) -> HostCall {
+    // SAFETY: the caller hands the function over for just this.
+    unsafe { HostCall::new(function, data.as_ptr()) }
+}
+
+/// A host function that is told its stream and that stream's status.
+pub type Callback = unsafe extern "C" fn(Id, u32, Address);
+callback!(Callback);
+
+pub fn add_callback(
+    stream: Stream,
+    callback: Callback,
+    data: Address,
+    flags: u32,
+    api: Api,
+) -> Result<()> {
+    check_flags(flags, 0)?;
+    let id = stream.id;
+    Ok(stream.call_once(move |earlier| {
+        let status = earlier.err().map_or(0, |fault| codes::of(Cause::Core(fault.kind()), api));
+        // SAFETY: the caller handed the function over for just this.
+        unsafe { callback(id, status, data) }
+    })?)
+}

@@ -1,0 +1,99 @@
+//! Why a call failed, before an interface gives that a code.
+
+use std::borrow::Cow;
+
+use gantry::ErrorKind;
+use gantry::raw::RawErrorKind;
+
+use super::Kind;
+
+pub type Result<T> = std::result::Result<T, Failure>;
+
+/// What decides a failure's code.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Cause {
+    Core(ErrorKind),
+    NullPointer,
+    NullHandle(Kind),
+    StaleHandle(Kind),
+    Uninitialized,
+    /// A fault of gantry's own.
+    Internal,
+    /// A code of the interface that was called.
+    Code(u32),
+}
+
+impl Cause {
+    pub const INVALID_VALUE: Self = Self::Core(ErrorKind::InvalidValue);
+    pub const UNSUPPORTED: Self = Self::Core(ErrorKind::Unsupported);
+    pub const NOT_READY: Self = Self::Core(ErrorKind::Raw(RawErrorKind::NotReady));
+}
+
+/// A cause, and the reason in words.
+#[derive(Clone, Debug)]
+pub struct Failure(Box<Details>);
+
+#[derive(Clone, Debug)]
+struct Details {
+    cause: Cause,
+    text: Cow<'static, str>,
+    routine: bool,
+}
+
+impl Failure {
+    #[cold]
+    pub fn new(cause: Cause, text: impl Into<Cow<'static, str>>) -> Self {
+        Self(Box::new(Details { cause, text: text.into(), routine: cause == Cause::NOT_READY }))
+    }
+
+    #[cold]
+    pub fn not_implemented(function: &str) -> Self {
+        Self::new(Cause::UNSUPPORTED, format!("gantry does not implement `{function}`"))
+    }
+
+    pub(super) fn panicked() -> Self {
+        Self::new(Cause::Internal, "gantry failed internally; please report the panic above")
+    }
+
+    /// Marks an answer that correct programs ask for, so that it is not reported as an error.
+    pub fn routine(mut self) -> Self {
+        self.0.routine = true;
+        self
+    }
+
+    /// The same reason under another code.
+    pub fn with_cause(mut self, cause: Cause) -> Self {
+        self.0.cause = cause;
+        self
+    }
+
+    pub fn cause(&self) -> Cause {
+        self.0.cause
+    }
+
+    pub fn text(&self) -> &str {
+        &self.0.text
+    }
+
+    pub fn is_routine(&self) -> bool {
+        self.0.routine
+    }
+}
+
+impl From<gantry::Error> for Failure {
+    #[cold]
+    fn from(error: gantry::Error) -> Self {
+        Self::new(Cause::Core(error.kind()), error.to_string())
+    }
+}
+
+/// Returns a failure with a formatted reason. The cause is an invalid value unless one is given.
+macro_rules! refuse {
+    ($text:literal $($arguments:tt)*) => {
+        $crate::edge::refuse!($crate::edge::Cause::INVALID_VALUE, $text $($arguments)*)
+    };
+    ($cause:expr, $($text:tt)+) => {
+        return Err($crate::edge::Failure::new($cause, format!($($text)+)))
+    };
+}
+pub(crate) use refuse;

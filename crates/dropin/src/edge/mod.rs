@@ -1,0 +1,99 @@
+//! The boundary with C: what happens around every call, whichever interface it belongs to.
+
+mod convert;
+mod failure;
+mod handles;
+mod layout;
+pub mod report;
+mod table;
+
+use std::fmt::Debug;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+pub use convert::{
+    Address, Array, FromC, HostFunction, In, Late, Name, NotNull, Out, Parameter, Raw,
+};
+pub use failure::{Cause, Failure, Result};
+pub use handles::{Handle, Id, Kind, Object, Table};
+#[cfg(test)]
+pub use layout::Layout;
+pub use table::{Export, Twin};
+pub(crate) use {
+    convert::by_value, convert::callback, failure::refuse, handles::object, layout::c_structs,
+    table::entry, table::exports,
+};
+
+/// The interfaces, where shared code has to tell them apart.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Api {
+    Runtime,
+    Driver,
+    Offload,
+    KernelLanguage,
+}
+
+/// The call in progress.
+#[derive(Clone, Copy, Debug)]
+pub struct Call {
+    pub api: Api,
+    /// The C name.
+    pub function: &'static str,
+    /// Whether stream 0 is the thread's own, as in the `_ptsz` and `_ptds` functions.
+    pub per_thread_stream: bool,
+}
+
+/// How one library tells its callers what happened.
+pub trait Interface {
+    /// What most of its functions return.
+    type Status: Copy;
+    const API: Api;
+    const SUCCESS: Self::Status;
+
+    /// Refuses a call that comes before the library's initialisation.
+    fn admit(_function: &str) -> Result<()> {
+        Ok(())
+    }
+
+    /// The status for a failure. It also updates what the library remembers of failures.
+    fn fail(failure: &Failure) -> Self::Status;
+
+    /// What follows the report of a failure.
+    fn after_failure() {}
+
+    /// The C name of a status.
+    fn name(status: Self::Status) -> &'static str;
+}
+
+/// The names and raw values of a call's arguments, for the trace.
+pub type Arguments<'a> = &'a [(&'static str, &'a dyn Debug)];
+
+/// Runs the body of a function that returns a status.
+#[inline(never)]
+pub fn call<I: Interface>(
+    call: &Call,
+    arguments: Arguments<'_>,
+    body: &mut dyn FnMut() -> Result<()>,
+) -> I::Status {
+    let outcome = catch_unwind(AssertUnwindSafe(|| I::admit(call.function).and_then(|()| body())));
+    let failure = outcome.unwrap_or_else(|_| Err(Failure::panicked())).err();
+    let status = failure.as_ref().map_or(I::SUCCESS, I::fail);
+    if report::is_tracing(call.api) {
+        report::trace(call, arguments, I::name(status));
+    }
+    if let Some(failure) = failure {
+        report::failure(call, &failure, I::name(status));
+        I::after_failure();
+    }
+    status
+}
+
+/// Runs the body of a function that returns a value, which is zero after a failure.
+pub fn call_for_value<I: Interface, T: Default>(
+    this: &Call,
+    arguments: Arguments<'_>,
+    body: &mut dyn FnMut() -> Result<T>,
+) -> T {
+    let mut value = T::default();
+    call::<I>(this, arguments, &mut || body().map(|result| value = result));
+    value
+}

@@ -1,0 +1,9 @@
+//! LLVM's liboffload 22.
+
+mod device;
+mod info;
+mod memory;
+mod program;
+mod queue;
+mod status;
+pub mod table;
