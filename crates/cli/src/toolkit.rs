@@ -108,6 +108,8 @@ fn arrange(wheels: &Path, root: &Path) -> io::Result<()> {
     }
     symlink("lib", root.join("lib64"))?;
     symlink(format!("libcudart.so.{CUDA_MAJOR}"), root.join("lib/libcudart.so"))?;
+    symlink("../lib", root.join("nvvm/lib64"))?;
+    symlink("libnvvm.so.4", root.join("lib/libnvvm.so"))?;
     fs::metadata(Toolkit::at(root).nvcc).map(drop)
 }
 
