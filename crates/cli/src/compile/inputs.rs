@@ -3,9 +3,10 @@
 //! `-MD` describes one pass over one source. The variables used here make every pass, host and
 //! device, of every source add to one list.
 
+use std::collections::HashSet;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{fs, io};
 
@@ -56,6 +57,36 @@ pub fn named_by(flags: &[OsString]) -> Vec<PathBuf> {
         Some(PathBuf::from(word)).filter(|path| path.is_file()).or_else(|| search::program(word))
     });
     found.collect()
+}
+
+/// The user's own folders in which headers and libraries are looked for.
+pub fn search_folders(files: &[PathBuf], flags: &[OsString]) -> Vec<PathBuf> {
+    let beside_sources = files.iter().filter_map(|file| file.parent()).map(Path::to_owned);
+    let values = flags.iter().map(|flag| {
+        let value =
+            [b"-I".as_slice(), b"-L"].iter().find_map(|it| flag.as_bytes().strip_prefix(*it));
+        PathBuf::from(value.map_or(flag.as_os_str(), OsStr::from_bytes))
+    });
+    let folders = beside_sources.chain(values).map(|folder| Path::new(".").join(folder));
+    folders.filter(|folder| folder.is_dir()).collect()
+}
+
+/// The files under `folders` that could be found in place of one of `inputs`: those whose paths
+/// are made of the same names. When this list changes, a new file may be hiding an input.
+pub fn namesakes(folders: &[PathBuf], inputs: &[PathBuf]) -> Vec<PathBuf> {
+    const DEEPEST: usize = 6;
+    let names: HashSet<&OsStr> = inputs.iter().flat_map(|input| input.iter()).collect();
+    let mut found = Vec::new();
+    let mut level = folders.to_vec();
+    for _ in 0..DEEPEST {
+        let entries = level.iter().flat_map(fs::read_dir).flatten().flatten();
+        let alike = entries.filter(|entry| names.contains(entry.file_name().as_os_str()));
+        let (deeper, files): (Vec<_>, _) = alike.map(|it| it.path()).partition(|it| it.is_dir());
+        found.extend(files);
+        level = deeper;
+    }
+    found.sort_unstable();
+    found
 }
 
 fn lines(text: &[u8]) -> impl Iterator<Item = &[u8]> {

@@ -64,7 +64,8 @@ impl<'a> Build<'a> {
         let folder = env::current_dir().context("cannot find the current folder")?;
         let recipe = (env!("CARGO_PKG_VERSION"), &tools, &arguments, variables, folder);
         let name = self.files[0].file_stem().unwrap_or_default();
-        store::get_or_build(&recipe, name, |output| {
+        let search_folders = inputs::search_folders(self.files, &self.flags);
+        store::get_or_build(&recipe, name, &search_folders, |output| {
             let recorded = self.compile(&arguments, output)?;
             let named = || [self.files, &tools, &inputs::named_by(&self.flags)].concat();
             Ok(recorded.map(|recorded| [recorded, named()].concat()))

@@ -15,6 +15,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 
+use super::inputs::namesakes;
 use crate::cache;
 
 /// An entry goes this long after it was built.
@@ -26,12 +27,13 @@ const LIFETIME: Duration = Duration::from_secs(30 * 24 * 60 * 60);
 pub fn get_or_build(
     recipe: &impl Hash,
     name: &OsStr,
+    search_folders: &[PathBuf],
     build: impl FnOnce(&Path) -> Result<Option<Vec<PathBuf>>>,
 ) -> Result<PathBuf> {
     let builds = cache::root()?.join("builds");
     let entry = builds.join(digest(recipe));
     let (program, manifest) = (entry.join("bin").join(name), entry.join("manifest"));
-    let is_fresh = || program.is_file() && inputs_are_unchanged(&manifest);
+    let is_fresh = || program.is_file() && inputs_are_unchanged(&manifest, search_folders);
     if is_fresh() {
         return Ok(program);
     }
@@ -45,7 +47,7 @@ pub fn get_or_build(
     let started = begin(&entry, &manifest, &partial).with_context(cannot_write)?;
     let inputs = build(&partial)?;
     fs::rename(&partial, &program).with_context(cannot_write)?;
-    if let Some(text) = inputs.and_then(|inputs| describe(&inputs, &started)) {
+    if let Some(text) = inputs.and_then(|inputs| describe(&inputs, search_folders, &started)) {
         let written = fs::write(&partial, text).and_then(|()| fs::rename(&partial, &manifest));
         written.with_context(cannot_write)?;
     }
@@ -62,22 +64,24 @@ fn begin(entry: &Path, manifest: &Path, partial: &Path) -> io::Result<Metadata> 
 }
 
 /// The manifest, unless an input changed after `started`: the compiler may have read it either way.
-fn describe(inputs: &[PathBuf], started: &Metadata) -> Option<Vec<u8>> {
+fn describe(inputs: &[PathBuf], search_folders: &[PathBuf], started: &Metadata) -> Option<Vec<u8>> {
     let states = states(inputs)?;
     if states.iter().any(|state| state.changed > (started.ctime(), started.ctime_nsec())) {
         return None;
     }
-    let digest = digest(&states);
+    let digest = digest(&(states, namesakes(search_folders, inputs)));
     let mut fields = vec![digest.as_bytes()];
     fields.extend(inputs.iter().map(|input| input.as_os_str().as_bytes()));
     Some(fields.join(&0))
 }
 
-fn inputs_are_unchanged(manifest: &Path) -> bool {
+fn inputs_are_unchanged(manifest: &Path, search_folders: &[PathBuf]) -> bool {
     let Ok(text) = fs::read(manifest) else { return false };
     let mut fields = text.split(|&byte| byte == 0).map(OsStr::from_bytes);
     let recorded = fields.next();
-    states(fields).is_some_and(|states| recorded == Some(digest(&states).as_ref()))
+    let inputs: Vec<PathBuf> = fields.map(PathBuf::from).collect();
+    let Some(states) = states(&inputs) else { return false };
+    recorded == Some(digest(&(states, namesakes(search_folders, &inputs))).as_ref())
 }
 
 #[derive(Hash)]
@@ -88,13 +92,13 @@ struct FileState {
     changed: (i64, i64),
 }
 
-fn states(paths: impl IntoIterator<Item: AsRef<Path>>) -> Option<Vec<FileState>> {
+fn states(paths: &[PathBuf]) -> Option<Vec<FileState>> {
     let state = |file: Metadata| FileState {
         inode: file.ino(),
         size: file.len(),
         changed: (file.ctime(), file.ctime_nsec()),
     };
-    paths.into_iter().map(|path| fs::metadata(path).ok().map(state)).collect()
+    paths.iter().map(|path| fs::metadata(path).ok().map(state)).collect()
 }
 
 fn digest(value: &impl Hash) -> String {

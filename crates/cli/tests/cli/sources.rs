@@ -13,6 +13,7 @@ pub fn tests() -> Vec<Test> {
         clang_rebuilds_exactly_when_an_input_changes [NVCC, CLANG],
         concurrent_runs_share_one_build [NVCC],
         a_changed_library_is_linked_again [NVCC],
+        a_new_header_that_hides_another_is_noticed [NVCC],
     ]
 }
 
@@ -110,6 +111,16 @@ fn concurrent_runs_share_one_build() {
         }
     });
     assert_eq!(builds(), 1);
+}
+
+fn a_new_header_that_hides_another_is_noticed() {
+    let scratch = Scratch::new();
+    scratch.write("a.cpp", "#include \"sub/answer.h\"\nint main() { return ANSWER; }");
+    scratch.write("first/sub/other.h", "");
+    for (answer, folder) in [(5, "second"), (6, "first"), (7, ".")] {
+        scratch.write(&format!("{folder}/sub/answer.h"), &format!("#define ANSWER {answer}"));
+        scratch.gantry("run a.cpp -I first -X -Isecond").run().exits(answer);
+    }
 }
 
 fn a_changed_library_is_linked_again() {
