@@ -88,7 +88,49 @@ pub struct Kernarg {
     pub hidden: Vec<Hidden>,
 }
 
+/// The hidden block of code object versions 5 and 6: name, offset in the block, size.
+const HIDDEN_BLOCK: [(&str, u32, u32); 23] = [
+    ("block_count_x", 0, 4),
+    ("block_count_y", 4, 4),
+    ("block_count_z", 8, 4),
+    ("group_size_x", 12, 2),
+    ("group_size_y", 14, 2),
+    ("group_size_z", 16, 2),
+    ("remainder_x", 18, 2),
+    ("remainder_y", 20, 2),
+    ("remainder_z", 22, 2),
+    ("global_offset_x", 40, 8),
+    ("global_offset_y", 48, 8),
+    ("global_offset_z", 56, 8),
+    ("grid_dims", 64, 2),
+    ("printf_buffer", 72, 8),
+    ("hostcall_buffer", 80, 8),
+    ("multigrid_sync_arg", 88, 8),
+    ("heap_v1", 96, 8),
+    ("default_queue", 104, 8),
+    ("completion_action", 112, 8),
+    ("dynamic_lds_size", 120, 4),
+    ("private_base", 192, 4),
+    ("shared_base", 196, 4),
+    ("queue_ptr", 200, 8),
+];
+const HIDDEN_BLOCK_BYTES: u32 = 256;
+const HIDDEN_BLOCK_ALIGN: u32 = 8;
+
 impl Kernarg {
+    /// The segment of a version 5 or 6 kernel that uses every hidden argument. An optimised kernel
+    /// lists some of them, at these offsets, or has no hidden block at all.
+    pub fn with_every_hidden_argument(signature: &Signature) -> Self {
+        let start = signature.param_bytes().next_multiple_of(HIDDEN_BLOCK_ALIGN);
+        let hidden = HIDDEN_BLOCK.iter().map(|&(name, offset, size)| Hidden {
+            name: format!("hidden_{name}"),
+            offset: start + offset,
+            size,
+        });
+        let align = signature.align().max(HIDDEN_BLOCK_ALIGN);
+        Self { size: start + HIDDEN_BLOCK_BYTES, align, hidden: hidden.collect() }
+    }
+
     /// The segment for one launch, from packed explicit arguments. Their tail padding is dropped,
     /// since hidden arguments may lie there.
     pub fn fill(

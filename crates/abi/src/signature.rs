@@ -203,14 +203,14 @@ impl Signature {
     }
 
     /// The index and offset of the first parameter after a gap that no alignment explains, which
-/// shows that stated offsets are not those of a C struct.
-pub fn first_gap_unlike_c(&self) -> Option<(usize, u32)> {
-    let in_c = place(&self.params, 0).ok()?;
-    let index = self.offsets.iter().zip(in_c).position(|(&stated, in_c)| stated != in_c)?;
-    Some((index, self.offsets[index]))
-}
+    /// shows that stated offsets are not those of a C struct.
+    pub fn first_gap_unlike_c(&self) -> Option<(usize, u32)> {
+        let in_c = place(&self.params, 0).ok()?;
+        let index = self.offsets.iter().zip(in_c).position(|(&stated, in_c)| stated != in_c)?;
+        Some((index, self.offsets[index]))
+    }
 
-/// The first pointer parameter for which the CUDA interfaces refuse the image.
+    /// The first pointer parameter for which the CUDA interfaces refuse the image.
     pub fn pointer_refused_by_cuda(&self) -> Option<(usize, PointerSpace)> {
         self.params.iter().enumerate().find_map(|(index, param)| {
             let space = param.pointee()?.space;

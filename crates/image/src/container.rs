@@ -26,9 +26,11 @@ pub struct Entry<'a> {
 
 impl Entry<'_> {
     /// Where its code starts in the file.
-pub fn offset(&self) -> u64 { self.payload.start() }
+    pub fn offset(&self) -> u64 {
+        self.payload.start()
+    }
 
-/// Decompresses and parses it.
+    /// Decompresses and parses it.
     pub fn load(&self) -> Result<Image> {
         let decompressed = match self.compression {
             Some(compression) => Cow::Owned(compression.expand(self.payload)?),

@@ -50,7 +50,7 @@ impl Consumer {
         held.sort();
         held.dedup();
         let held = held.join(", ");
-        
+
         Error::NoCodeForDevice(match self {
             _ if entries.iter().all(|entry| entry.target.is_amd()) => {
                 format!("the image holds only {held}, and gantry does not run code for AMD GPUs")

@@ -17,11 +17,11 @@ impl Target {
     }
 
     /// Whether it is one of AMD's processors.
-pub fn is_amd(&self) -> bool {
-    self.0.starts_with("gfx") || self.0 == "amdgcn"
-}
+    pub fn is_amd(&self) -> bool {
+        self.0.starts_with("gfx") || self.0 == "amdgcn"
+    }
 
-/// The number of an NVIDIA architecture: 90 for `sm_90a`.
+    /// The number of an NVIDIA architecture: 90 for `sm_90a`.
     pub fn sm(&self) -> Option<u32> {
         gantry_ptx::architecture_number(&self.0)
     }

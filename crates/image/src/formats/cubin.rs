@@ -140,8 +140,9 @@ fn param(attribute: u8, packed: u32) -> Param {
 }
 
 fn variable(symbol: &Symbol<'_>, section: Option<&Section<'_>>) -> Option<Variable> {
-    // The tools' own symbols have names that PTX cannot spell.
-    if symbol.name.is_empty() || symbol.name.contains('.') {
+    // The linker's own symbols: its unified tables, and names that PTX cannot spell.
+    let is_table = ["__UFT", "__UDT"].iter().any(|table| symbol.name.starts_with(table));
+    if is_table || symbol.name.is_empty() || symbol.name.contains('.') {
         return None;
     }
     let space = match (section.map(|section| section.name), symbol.other & OTHER_SPACE) {

@@ -186,7 +186,7 @@ impl Parser<'_> {
             modifiers.push(modifier);
         }
         let operands = match opcode.as_str() {
-            _ if self.at(b';') => Vec::new(),
+            _ if self.at(b';') || self.at(b'}') => Vec::new(),
             "call" => self.separated(Self::call_operand)?,
             _ => self.separated(Self::operand)?,
         };
