@@ -37,6 +37,9 @@ pub enum ErrorKind {
     WrongDevice,
     /// The call would wait from inside a host function, which could never end.
     NotPermitted,
+    /// A host function panicked.
+    HostPanic,
+
     /// The request is valid, but the device cannot do it.
     Unsupported,
     /// The request is over one of the device's limits.

@@ -82,6 +82,11 @@ impl Device {
         Self { ordinal, selector: selector.into(), backend, info, primary: Mutex::default() }
     }
 
+    /// A device over any back end, outside every list, so that this layer can be measured alone.
+    pub fn over(backend: Arc<dyn backend::Device>) -> &'static Self {
+        Box::leak(Box::new(Self::new(0, "custom", backend)))
+    }
+
     /// Its position in the list that it came from.
     pub fn ordinal(&self) -> usize {
         self.ordinal

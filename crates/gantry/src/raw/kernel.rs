@@ -7,6 +7,7 @@ use gantry_abi::{PointerSpace, Signature};
 use gantry_device as backend;
 
 use super::module::{constant_bytes, not_found, refused_pointer};
+use super::values::Expected;
 use super::{Context, Module, unique_id};
 use crate::error::refuse;
 use crate::{ErrorKind, Result};
@@ -31,6 +32,8 @@ pub(super) struct KernelState {
     /// The index and alignment of each global or generic pointer that promises one.
     pub(super) promises: Box<[(usize, u32)]>,
     pub(super) warned_of_alignment: AtomicBool,
+    /// What each parameter takes, once a typed launch has asked.
+    pub(super) expected: OnceLock<Box<[Expected]>>,
     /// The size of the buffer that clang packs, and where it puts each parameter.
     pub(super) clang_layout: OnceLock<(usize, Vec<usize>)>,
 }
@@ -119,6 +122,7 @@ impl KernelState {
                 .into(),
             promises: promises.into(),
             warned_of_alignment: false.into(),
+            expected: OnceLock::new(),
             clang_layout: OnceLock::new(),
         })
     }

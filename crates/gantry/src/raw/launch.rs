@@ -73,7 +73,7 @@ impl Kernel {
     }
 
     #[cold]
-    fn refused(&self, error: Error) -> Error {
+    pub(crate) fn refused(&self, error: Error) -> Error {
         error.during(format_args!("launch `{}`", self.declaration().demangled()))
     }
 

@@ -47,9 +47,10 @@ pub use library::Library;
 pub use memory::Release;
 pub use module::{Module, Variable};
 pub use queue::Queue;
+
 pub use source::{Linker, Source};
 pub use transfer::{Completion, Fill, Place, Side, Transfer};
-pub use values::{Sort, Value};
+pub use values::{Class, Sort, Value};
 
 /// Whose rules apply where the interfaces differ.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

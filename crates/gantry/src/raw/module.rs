@@ -113,26 +113,33 @@ impl Context {
 
 /// Refuses what a GPU's compiler would.
 fn check_limits(image: &Image, device: &DeviceInfo) -> Result<()> {
-    let over = |what: String, bytes: u64, limit: u32| {
-        if bytes > limit.into() {
-            refuse!(ErrorKind::InvalidPtx, "{what} take {bytes} bytes, and the limit is {limit}");
-        }
-        Ok(())
-    };
+    image.check_limits()?;
     for kernel in image.kernels() {
-        let name = &kernel.name;
-        over(
-            format!("the parameters of `{name}`"),
-            kernel.signature.param_bytes().into(),
-            MAX_PARAM_BYTES as u32,
-        )?;
-        over(
-            format!("the shared variables of `{name}`"),
-            kernel.static_shared_bytes.into(),
-            device.shared_bytes_per_block,
-        )?;
+        let (name, shared, most) =
+            (|| kernel.demangled(), kernel.static_shared_bytes, device.shared_bytes_per_block);
+        if shared > most {
+            refuse!(
+                ErrorKind::InvalidPtx,
+                "the shared variables of `{}` take {shared} bytes, and the limit is {most}",
+                name()
+            );
+        }
+        if kernel.signature.param_bytes() as usize > MAX_PARAM_BYTES {
+            refuse!(
+                ErrorKind::InvalidImage,
+                "the parameters of `{}` take over {MAX_PARAM_BYTES} bytes",
+                name()
+            );
+        }
     }
-    over("the module's constant variables".into(), constant_bytes(image), device.constant_bytes)
+    let (constant, most) = (constant_bytes(image), device.constant_bytes);
+    if constant > most.into() {
+        refuse!(
+            ErrorKind::InvalidPtx,
+            "the module's constant variables take {constant} bytes, and the limit is {most}"
+        );
+    }
+    Ok(())
 }
 
 pub(super) fn constant_bytes(image: &Image) -> u64 {
@@ -152,8 +159,8 @@ fn without_shared_pointers(image: &Arc<Image>, policy: Policy) -> Result<Arc<Ima
     {
         None => Ok(image.clone()),
         Some(_) if policy == Policy::Rust => {
-            refuse!(ErrorKind::Unsupported, "shared pointer parameters cannot be rewritten")
-        } // SHARED
+            Ok(image.with_shared_offsets()?.map_or_else(|| image.clone(), Arc::new))
+        }
         Some((kernel, (index, space))) => Err(refused_pointer(kernel, index, space)),
     }
 }

@@ -135,8 +135,10 @@ fn select(bytes: &[u8], device: &Device) -> Result<Image> {
     refuse!(ErrorKind::Unsupported, "LLVM bitcode cannot be loaded") // BITCODE
 }
 
-fn link(_images: &[Image]) -> Result<Image> {
-    refuse!(ErrorKind::Unsupported, "several units cannot be linked") // LINK
+fn link(images: &[Image]) -> Result<Image> {
+    let linked = gantry_image::link(&images.iter().collect::<Vec<_>>())?;
+    linked.check_resolved()?;
+    Ok(linked.image)
 }
 
 /// Links units into one image, as `cuLink*` does.
@@ -159,12 +161,10 @@ impl Linker {
 
     /// The linked image, which [`Source::bytes`] and [`Source::pointer`] both accept.
     pub fn complete(&self) -> Result<Vec<u8>> {
-        let with_nul = |image: &Image| [image.bytes(), &[0]].concat();
-        match self.images.as_slice() {
-            [] => refuse!(ErrorKind::InvalidValue, "there is nothing to link"),
-            [only] => Ok(with_nul(only)),
-            several => Ok(with_nul(&link(several)?)),
+        if self.images.is_empty() {
+            refuse!(ErrorKind::InvalidValue, "there is nothing to link");
         }
+        Ok([link(&self.images)?.bytes(), &[0]].concat())
     }
 }
 

@@ -1,36 +1,96 @@
 //! Typed arguments, and whether each suits its parameter.
 
 use gantry_abi::{LocalArgument, LocalLayout, Param, ParamKind, PointerSpace};
+use gantry_image::mangled::{self, CppType};
 
 use super::arguments::{parameter, store};
 use super::{Context, Kernel};
 use crate::error::{count, refuse};
-use crate::{ErrorKind, Result};
+use crate::{Error, ErrorKind, Result};
 
 /// What is known about a typed argument.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub struct Value<'a> {
     /// What it is.
     pub sort: Sort<'a>,
     /// How many of the launch's bytes are its own. A local argument has none.
     pub size: usize,
-    /// Its Rust type, for messages.
+    /// Its Rust type, or that of its elements, for messages.
     pub type_name: &'static str,
 }
 
 /// What a typed argument is.
 #[derive(Clone, Copy)]
 pub enum Sort<'a> {
-    /// An integer. One of 8 bytes may hold an address.
+    /// Bytes that are passed as they are. An integer of 8 bytes may hold an address.
+    Plain(Class),
+    /// The address of a buffer.
+    Buffer {
+        /// Whose buffer it is.
+        owner: &'a Context,
+        /// What it holds.
+        element: Class,
+        /// The size of one element.
+        element_size: usize,
+    },
+    /// A part of dynamic shared memory.
+    Local(LocalArgument),
+}
+
+impl Default for Sort<'_> {
+    fn default() -> Self {
+        Self::Plain(Class::Other)
+    }
+}
+
+/// What a type is, as far as arguments are checked.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Class {
+    /// An integer of either sign, or a `bool`.
     Integer,
     /// A floating-point number.
     Float,
-    /// Bytes whose meaning is the caller's.
+    /// A type whose meaning is the caller's.
     Other,
-    /// The address of a buffer that this context owns.
-    Buffer(&'a Context),
-    /// A part of dynamic shared memory.
-    Local(LocalArgument),
+}
+
+/// What a parameter takes, from its declaration and the kernel's mangled name.
+#[derive(Clone, Copy)]
+pub(super) enum Expected {
+    Shared,
+    /// With the class and size of its target, if that is a number wider than a byte.
+    Pointer(Option<(Class, usize)>),
+    Integer,
+    /// An integer by its declaration alone, which is how nvcc declares pointers too.
+    IntegerOrPointer,
+    Float,
+    /// A struct, or a scalar of no stated type.
+    Anything,
+}
+
+/// What each parameter of a kernel takes.
+pub(super) fn expectations(kernel: &gantry_image::Kernel) -> Box<[Expected]> {
+    let params = kernel.signature.params();
+    let types = kernel.parameter_types();
+    let expect = |(index, param): (usize, &Param)| match (
+        types.as_ref().map(|types| &types[index]),
+        param.kind,
+    ) {
+        (_, ParamKind::Pointer(pointee)) if pointee.space == PointerSpace::Shared => {
+            Expected::Shared
+        }
+        (Some(CppType::Pointer { pointee, .. }), _) => Expected::Pointer(match **pointee {
+            CppType::Integer { bytes: bytes @ 2.., .. } => Some((Class::Integer, bytes as usize)),
+            CppType::Float { bytes } => Some((Class::Float, bytes as usize)),
+            _ => None,
+        }),
+        (Some(CppType::Bool | CppType::Integer { .. }), _) => Expected::Integer,
+        (Some(CppType::Float { .. }), _) | (_, ParamKind::Float) => Expected::Float,
+        (_, ParamKind::Pointer(_)) => Expected::Pointer(None),
+        (_, ParamKind::Integer) => Expected::IntegerOrPointer,
+        (_, ParamKind::Aggregate | ParamKind::Untyped) => Expected::Anything,
+    };
+    params.iter().enumerate().map(expect).collect()
 }
 
 #[inline]
@@ -42,42 +102,46 @@ pub(super) fn pack(
     locals: &mut LocalLayout,
 ) -> Result<()> {
     let signature = kernel.signature();
-    let expected = signature.params().len();
-    if values.len() != expected {
+    let expected = kernel.state().expected.get_or_init(|| expectations(kernel.declaration()));
+    if values.len() != expected.len() {
         refuse!(
             ErrorKind::ArgumentCount,
             "it takes {}, and got {}",
-            count(expected, "argument"),
+            count(expected.len(), "argument"),
             values.len()
         );
     }
-    for (index, (param, value)) in signature.params().iter().zip(values).enumerate() {
-        if let Err(kind) = check(param, value) {
-            refuse!(
-                kind,
-                "{} is {}, and its argument is {}",
-                parameter(signature, index),
-                describe(param),
-                value.describe()
-            );
+    for (index, ((param, value), &expected)) in
+        signature.params().iter().zip(values).zip(expected).enumerate()
+    {
+        if !suits(expected, param, value.sort) {
+            return Err(mismatch(ErrorKind::ArgumentKind, kernel, index, value));
         }
         let slot = &mut packed[signature.range(index)];
         match value.sort {
             Sort::Local(local) => {
-                let stated = param.pointee().and_then(|pointee| pointee.stated_align);
-                let promised = param.pointee().map(|pointee| pointee.align());
-                let align = local.align.map_or(stated, |own| Some(own).max(promised));
+                let align = match (local.align, param.pointee()) {
+                    (Some(own), Some(pointee)) => Some(own.max(pointee.align())),
+                    // `.ptr` alone promises 4, but says nothing of the element type.
+                    (None, Some(pointee)) => {
+                        pointee.stated_align.or(Some(local.alignment().max(pointee.align())))
+                    }
+                    (own, None) => own,
+                };
                 let offset = u64::from(locals.place(LocalArgument { align, ..local }));
                 store(slot, &offset.to_le_bytes()[..slot.len()]);
                 continue;
             }
-            Sort::Buffer(owner) if !std::ptr::eq(owner, &**kernel.context()) => {
+            Sort::Buffer { owner, .. } if !std::ptr::eq(owner, &**kernel.context()) => {
                 kernel.context().check_owns(
                     owner,
                     &format!("the buffer for {}", parameter(signature, index)),
                 )?;
             }
             _ => {}
+        }
+        if value.size != slot.len() {
+            return Err(mismatch(ErrorKind::ArgumentSize, kernel, index, value));
         }
         let own;
         (own, bytes) = bytes.split_at(value.size);
@@ -87,51 +151,52 @@ pub(super) fn pack(
 }
 
 #[inline]
-fn check(param: &Param, value: &Value<'_>) -> Result<(), ErrorKind> {
-    let shared = param.pointee().is_some_and(|pointee| pointee.space == PointerSpace::Shared);
-    let suits = match (value.sort, param.kind) {
+fn suits(expected: Expected, param: &Param, sort: Sort<'_>) -> bool {
+    use Expected::*;
+    match (sort, expected) {
         // A SYCL-style kernel takes a local argument's offset as a plain integer.
-        (Sort::Local(_), kind) => {
-            (shared || matches!(kind, ParamKind::Integer | ParamKind::Untyped))
-                && matches!(param.size, 4 | 8)
+        (Sort::Local(_), Shared | Integer | IntegerOrPointer | Anything) => {
+            param.kind != ParamKind::Aggregate && matches!(param.size, 4 | 8)
         }
-        _ if shared => false,
-        (Sort::Buffer(_), kind) => {
-            kind != ParamKind::Float && (kind == ParamKind::Aggregate || param.size == 8)
+        (Sort::Local(_), _) | (_, Shared) => false,
+        // Bytes and structs may stand for anything, but one kind of number not for another.
+        (Sort::Buffer { element, element_size, .. }, Pointer(Some(target))) => {
+            element == Class::Other || element_size == 1 || (element, element_size) == target
         }
-        (Sort::Float, ParamKind::Integer | ParamKind::Pointer(_))
-        | (Sort::Integer, ParamKind::Float) => false,
-        _ => true,
-    };
-    match value.sort {
-        _ if !suits => Err(ErrorKind::ArgumentKind),
-        Sort::Local(_) => Ok(()),
-        _ if value.size != param.size as usize => Err(ErrorKind::ArgumentSize),
-        _ => Ok(()),
+        (Sort::Buffer { .. }, Pointer(None) | IntegerOrPointer | Anything) => param.size == 8,
+        (Sort::Buffer { .. }, Integer | Float) => false,
+        (Sort::Plain(Class::Float), _) => matches!(expected, Float | Anything),
+        (Sort::Plain(Class::Integer), _) => !matches!(expected, Float),
+        (Sort::Plain(Class::Other), _) => true,
     }
 }
 
-fn describe(param: &Param) -> String {
+#[cold]
+fn mismatch(kind: ErrorKind, kernel: &Kernel, index: usize, value: &Value<'_>) -> Error {
+    let signature = kernel.signature();
+    let param = &signature.params()[index];
+    let spellings = mangled::parameter_spellings(&kernel.declaration().name)
+        .filter(|all| all.len() == signature.params().len());
     let size = count(param.size, "byte");
-    match param.kind {
-        ParamKind::Integer => format!("an integer of {size}"),
-        ParamKind::Float => format!("a float of {size}"),
-        ParamKind::Pointer(pointee) if pointee.space == PointerSpace::Shared => {
+    let wanted = match (param.kind, spellings) {
+        (ParamKind::Pointer(pointee), _) if pointee.space == PointerSpace::Shared => {
             "a pointer to shared memory, which takes a `Local`".into()
         }
-        ParamKind::Pointer(_) => format!("a pointer of {size}"),
-        ParamKind::Aggregate => format!("a struct or array of {size}"),
-        ParamKind::Untyped => size,
-    }
-}
-
-impl Value<'_> {
-    fn describe(&self) -> String {
-        let name = self.type_name;
-        match self.sort {
-            Sort::Buffer(_) => format!("a buffer of `{name}`"),
-            Sort::Local(_) => format!("a local array of `{name}`"),
-            _ => format!("`{name}`, of {}", count(self.size, "byte")),
-        }
-    }
+        (_, Some(spellings)) => format!("`{}`, of {size}", spellings[index]),
+        (ParamKind::Integer, _) => format!("an integer of {size}"),
+        (ParamKind::Float, _) => format!("a float of {size}"),
+        (ParamKind::Pointer(_), _) => format!("a pointer of {size}"),
+        (ParamKind::Aggregate, _) => format!("a struct or array of {size}"),
+        (ParamKind::Untyped, _) => format!("a value of {size}"),
+    };
+    let name = value.type_name;
+    let given = match value.sort {
+        Sort::Buffer { .. } => format!("a buffer of `{name}`"),
+        Sort::Local(_) => format!("a local array of `{name}`"),
+        Sort::Plain(_) => format!("`{name}`, of {}", count(value.size, "byte")),
+    };
+    Error::new(
+        kind,
+        format!("{} is {wanted}, and its argument is {given}", parameter(signature, index)),
+    )
 }

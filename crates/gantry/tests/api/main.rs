@@ -1,0 +1,14 @@
+//! Tests of the typed API and of the untyped layer under it, on the CPU device.
+
+mod buffers;
+mod graphs;
+mod launches;
+mod locals;
+mod null_device;
+mod overhead;
+mod raw_launches;
+mod raw_memory;
+mod shadows;
+#[cfg(feature = "macros")]
+mod stubs;
+mod support;
