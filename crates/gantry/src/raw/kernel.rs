@@ -93,16 +93,16 @@ impl KernelState {
         let kernel = &module.image().kernels()[index];
         let mut promises = Vec::new();
         for (position, param) in kernel.signature.params().iter().enumerate() {
-            match param.pointee() {
-                Some(pointee) if pointee.space.is_accepted_by_cuda() => {
-                    if pointee.align() > 1 && param.size == 8 {
-                        promises.push((position, pointee.align()));
-                    }
-                }
-                Some(pointee) if pointee.space != PointerSpace::Shared => {
-                    return Err(refused_pointer(kernel, position, pointee.space));
-                }
-                _ => {}
+            let Some(pointee) =
+                param.pointee().filter(|pointee| pointee.space != PointerSpace::Shared)
+            else {
+                continue;
+            };
+            if !pointee.space.is_accepted_by_cuda() {
+                return Err(refused_pointer(kernel, position, pointee.space));
+            }
+            if pointee.align() > 1 && param.size == 8 {
+                promises.push((position, pointee.align()));
             }
         }
         let backend = module.backend.kernel(index)?;

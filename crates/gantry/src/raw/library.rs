@@ -14,9 +14,11 @@ pub struct Library {
     id: u64,
     origin: Origin,
     /// The outcome of opening it for each device, so that contexts share the work.
-    images: Mutex<Vec<(&'static Device, Result<Arc<Image>>)>>,
+    images: Mutex<Vec<Opened>>,
     contexts: Mutex<Vec<Weak<Context>>>,
 }
+
+type Opened = (&'static Device, Result<Arc<Image>>);
 
 enum Origin {
     Owned(Source<'static>),
@@ -55,8 +57,8 @@ impl Library {
         }
         let image = match self.origin {
             Origin::Owned(ref source) => source.image(device),
-            // SAFETY: the contract of `deferred`.
             Origin::Address(start) => {
+                // SAFETY: the contract of `deferred`.
                 unsafe { Source::pointer(start as _) }.and_then(|source| source.image(device))
             }
         };

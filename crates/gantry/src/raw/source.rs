@@ -114,8 +114,8 @@ unsafe fn measure<'a>(start: *const u8) -> Result<Option<&'a [u8]>> {
         match gantry_image::length(prefix(known)?)? {
             Length::AtLeast(length) => known = length,
             Length::Exactly(length) => return prefix(length).map(Some),
-            // SAFETY: it is no image with a header, so it is a C string.
             Length::UntilNul => {
+                // SAFETY: it is no image with a header, so it is a C string.
                 return Ok(Some(unsafe { CStr::from_ptr(start.cast()) }.to_bytes()));
             }
             Length::Wrapper => return Ok(None),

@@ -100,8 +100,8 @@ pub fn for_each_launch_form(mut visit: impl FnMut(&str, &mut dyn FnMut())) {
     let packed = [0u8; 24];
     let pointers = [0, 4, 8, 16].map(|offset| packed[offset..].as_ptr().cast());
     let pointers = Arguments::Pointers(pointers.as_ptr());
-    // SAFETY: the arguments are whole, and no kernel runs.
     let launch = |kernel: &gantry::raw::Kernel, arguments| {
+        // SAFETY: the arguments are whole, and no kernel runs.
         unsafe { kernel.launch(&queue, &shape, arguments) }.unwrap()
     };
     visit("packed buffer", &mut || launch(&kernel, Arguments::Packed(&packed)));
@@ -114,8 +114,8 @@ pub fn for_each_launch_form(mut visit: impl FnMut(&str, &mut dyn FnMut())) {
     let (queue, kernel) =
         (device.create_queue().unwrap(), device.load(SAXPY).unwrap().kernel("saxpy").unwrap());
     let (x, mut y) = (queue.zeros::<f32>(1024).unwrap(), queue.zeros::<f32>(1024).unwrap());
-    // SAFETY: no kernel runs.
     let mut typed = || {
+        // SAFETY: no kernel runs.
         unsafe {
             queue
                 .launch(&kernel, gantry::Shape::linear(1024))
