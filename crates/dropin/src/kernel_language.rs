@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use crate::cuda::launch::{self, Configuration};
 use crate::cuda::structs::Dim;
 use crate::edge::{Address, Api, Array, Cause, Failure, Id, In, Interface, NotNull, Out, Result};
-use crate::edge::{exports, refuse, report};
+use crate::edge::{exports, report};
 
 pub struct KernelLanguage;
 
@@ -17,6 +17,10 @@ impl Interface for KernelLanguage {
     type Status = u32;
     const API: Api = Api::KernelLanguage;
     const SUCCESS: u32 = 0;
+
+    fn unsupported(function: &str) -> Failure {
+        Failure::new(Cause::UNSUPPORTED, openmp(&format!("calls `{function}`")))
+    }
 
     fn fail(_: &Failure) -> u32 {
         1
@@ -160,7 +164,8 @@ fn register(binary: NotNull) -> Result<()> {
             // SAFETY: an entry's name is a C string.
             let name = unsafe { CStr::from_ptr(entry.name) };
             if name.to_bytes().starts_with(b"__omp_offloading_") {
-                refuse!(Cause::UNSUPPORTED, "{}", openmp(&name.to_string_lossy()));
+                let region = format!("has the target region `{}`", name.to_string_lossy());
+                return Err(Failure::new(Cause::UNSUPPORTED, openmp(&region)));
             }
             program.add_kernel(entry.host.as_ptr(), name);
         }
@@ -169,9 +174,9 @@ fn register(binary: NotNull) -> Result<()> {
     Ok(())
 }
 
-fn openmp(region: &str) -> String {
+fn openmp(evidence: &str) -> String {
     format!(
-        "this program has the OpenMP target region `{region}`, and gantry does not run those\n  \
+        "this program {evidence}, and gantry does not support OpenMP offloading\n  \
          note: it runs CUDA sources built with `-foffload-via-llvm`"
     )
 }

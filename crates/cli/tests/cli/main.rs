@@ -4,6 +4,7 @@
 
 mod builds;
 mod command;
+mod interfaces;
 mod programs;
 mod sources;
 mod support;
@@ -17,7 +18,13 @@ use support::{Test, Tool};
 fn main() -> ExitCode {
     let arguments = Arguments::from_args();
     let insist = arguments.include_ignored || arguments.ignored;
-    let tests = [command::tests(), sources::tests(), builds::tests(), programs::tests()];
+    let tests = [
+        command::tests(),
+        sources::tests(),
+        builds::tests(),
+        interfaces::tests(),
+        programs::tests(),
+    ];
     let trials = tests.into_iter().flatten().map(|test| trial(test, insist));
     libtest_mimic::run(&arguments, trials.collect()).exit_code()
 }

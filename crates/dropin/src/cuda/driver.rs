@@ -21,6 +21,8 @@ use super::structs::*;
 use super::*;
 use crate::edge::*;
 
+/// The version of every context made since CUDA 3.2.
+const CONTEXT_VERSION: u32 = 3020;
 const LAZY_LOADING: u32 = 2;
 
 exports! {
@@ -107,8 +109,7 @@ exports! {
             => out.set(device::ordinal(context.map_err(Failure::routine)?.core.device()));
         cuCtxGetDevice_v2 @13000 (out: Out<i32>, context: Chosen)
             => out.set(device::ordinal(context.0.core.device()));
-        cuCtxGetApiVersion @3020 (context: Chosen, out: Out<u32>)
-            => context.0.core.check().map_err(Into::into).and(out.set(3020));
+        cuCtxGetApiVersion @3020 (_context: Chosen, out: Out<u32>) => out.set(CONTEXT_VERSION);
         cuCtxGetId @12000 (context: Chosen, out: Out<u64>) => out.set(context.0.core.id());
         cuCtxGetFlags @7000 (out: Out<u32>, context: Current) => out.set(context.core.flags());
         cuCtxSetFlags @12010 (flags: u32, context: Current)

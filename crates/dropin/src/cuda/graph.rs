@@ -124,7 +124,7 @@ impl Graph {
     /// Adds or removes edges, as `change` does.
     pub fn change_edges(
         &self,
-        change: fn(&raw::Graph, &[(raw::Node, raw::Node)]) -> gantry::Result<()>,
+        change: impl FnOnce(&raw::Graph, &[(raw::Node, raw::Node)]) -> gantry::Result<()>,
         (from, to): (Array<Id>, Array<Id>),
         data: Option<Array<EdgeData>>,
         count: usize,

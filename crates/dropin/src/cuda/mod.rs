@@ -6,7 +6,7 @@ mod context;
 mod copy;
 mod device;
 pub mod driver;
-mod entry_points;
+pub mod entry_points;
 pub mod error_names;
 mod event;
 mod executable;

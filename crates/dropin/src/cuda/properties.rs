@@ -47,7 +47,7 @@ pub fn attribute(info: &DeviceInfo, ordinal: i32, number: i32) -> Option<i32> {
         41 | 83 | 89 => 1,            // Unified addressing and managed memory.
         79 | 80 => 1,                 // Level 1 caches.
         95 | 115 => 1,                // Cooperative launch and memory pools.
-        1..=LAST_ATTRIBUTE => texture_limit(number),
+        _ if (1..=LAST_ATTRIBUTE).contains(&number) => texture_limit(number),
         _ => return None,
     };
     Some(capped(value.into()))

@@ -46,11 +46,6 @@ impl Failure {
         Self(Box::new(Details { cause, text: text.into(), routine: cause == Cause::NOT_READY }))
     }
 
-    #[cold]
-    pub fn not_implemented(function: &str) -> Self {
-        Self::new(Cause::UNSUPPORTED, format!("gantry does not implement `{function}`"))
-    }
-
     pub(super) fn panicked() -> Self {
         Self::new(Cause::Internal, "gantry failed internally; please report the panic above")
     }

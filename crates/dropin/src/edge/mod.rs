@@ -54,6 +54,12 @@ pub trait Interface {
         Ok(())
     }
 
+    /// The failure of a function that is exported and no more.
+    #[cold]
+    fn unsupported(function: &str) -> Failure {
+        Failure::new(Cause::UNSUPPORTED, format!("gantry does not implement `{function}`"))
+    }
+
     /// The status for a failure. It also updates what the library remembers of failures.
     fn fail(failure: &Failure) -> Self::Status;
 

@@ -59,7 +59,7 @@ macro_rules! exports {
             ),)*
             $($crate::edge::entry!(
                 @row $interface, $prefix, $stub, [$($stub_since)?], [$($stub_suffix)?], false,
-                (), [], Err($crate::edge::Failure::not_implemented(stringify!($stub)))
+                (), [], Err(<$interface as $crate::edge::Interface>::unsupported(stringify!($stub)))
             ),)*
         ];
     };
@@ -118,8 +118,8 @@ macro_rules! entry {
             caller(call, &[$((stringify!($parameter), &$parameter),)*], &mut || {
                 $(
                     let about = $crate::edge::Parameter { call, name: stringify!($parameter) };
-                    // SAFETY: the C caller keeps the function's documented contract.
                     let $parameter =
+                        // SAFETY: the C caller keeps the function's documented contract.
                         unsafe { <$type as $crate::edge::FromC>::from_c($parameter, about) }?;
                 )*
                 $body

@@ -5,5 +5,5 @@ mod info;
 mod memory;
 mod program;
 mod queue;
-mod status;
+pub mod status;
 pub mod table;

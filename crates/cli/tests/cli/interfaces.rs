@@ -1,0 +1,120 @@
+//! What the drop-in libraries print, and the clients that need more than one command.
+
+use crate::support::{CLANG, Finished, NVCC, Run, Scratch, Test, gantry, repository, test_list};
+
+pub fn tests() -> Vec<Test> {
+    test_list![
+        calls_are_traced [],
+        reasons_are_rate_limited [],
+        a_stand_in_loads_from_anywhere_and_survives_unloading [],
+        an_openmp_call_is_refused_by_name [],
+        llvms_liboffload_runs_over_our_driver [CLANG],
+        liboffload_runs_constructors_and_destructors [CLANG],
+        an_aligned_argument_from_clang_is_right_or_refused [CLANG],
+        nvidias_runtime_is_told_which_flag_to_add [NVCC],
+        our_static_runtime_says_that_it_needs_gantry [],
+    ]
+}
+
+/// A folder with a C program, which declares the functions that it calls by calling them.
+fn client(body: &str, libraries: &str) -> Scratch {
+    let scratch = Scratch::new();
+    let head = "#include <dlfcn.h>\n#include <stdio.h>\n";
+    scratch.write("a.c", &format!("{head}int main(void) {{ {body} }}\n"));
+    scratch.under_gantry(&format!("cc -std=gnu89 -w a.c {libraries}")).success();
+    scratch
+}
+
+fn calls_are_traced() {
+    let scratch = client("olInit(); olSyncQueue(0L); return cuInit(0);", "-lcuda -lLLVMOffload");
+    assert_eq!(scratch.under_gantry("./a.out").success().stderr, "");
+    let offload = scratch.under_gantry("OFFLOAD_TRACE=1 ./a.out").success();
+    assert!(!offload.stderr.contains("cuInit"), "{offload}");
+    offload.says("---> olSyncQueue(queue = 0x0) -> OL_ERRC_INVALID_NULL_HANDLE\n");
+    let all = scratch.under_gantry("GANTRY_TRACE=1 ./a.out").success();
+    all.says("---> olInit() -> OL_SUCCESS\n").says("---> cuInit(flags = 0) -> CUDA_SUCCESS\n");
+}
+
+fn reasons_are_rate_limited() {
+    let body = "long i; for (i = 1; i < 99; ++i) cudaFree(i << 16), cudaMallocArray(); return 0;";
+    let finished = client(body, "-lcudart").under_gantry("./a.out").success();
+    assert_eq!(finished.stderr.matches("error: cannot free").count(), 5, "{finished}");
+    assert_eq!(finished.stderr.matches("does not implement `cudaMallocArray`").count(), 1);
+    finished.says("`cudaFree` failed with cudaErrorInvalidValue; more of these are not shown");
+}
+
+/// With no search path and nothing preloaded, as when a client is given the library's path.
+fn a_stand_in_loads_from_anywhere_and_survives_unloading() {
+    let body = r#"
+        int count = 0, status;
+        void *library = dlopen("./libcuda.so", RTLD_NOW);
+        ((int (*)(int))dlsym(library, "cuInit"))(0);
+        dlclose(library);
+        library = dlopen("./libcuda.so", RTLD_NOW);
+        status = ((int (*)(int *))dlsym(library, "cuDeviceGetCount"))(&count);
+        return printf("%d %d\n", status, count > 0) < 0;"#;
+    let scratch = client(body, "-ldl");
+    scratch.under_gantry(r#"cp -P "${LD_LIBRARY_PATH%%:*}"/lib[cg]*.so* ."#).success();
+    scratch.command("./a.out").env_remove("LD_LIBRARY_PATH").run().prints("0 1\n");
+}
+
+fn an_openmp_call_is_refused_by_name() {
+    let scratch = client(r#"__tgt_target_kernel(); puts("went on"); return 0;"#, "-lomptarget");
+    let finished = scratch.under_gantry("./a.out").exits(1).says("`__tgt_target_kernel`");
+    assert_eq!(finished.says("OpenMP").stdout, "");
+}
+
+/// Runs a script under gantry, with `$llvm` as LLVM's folder and `$tests` as the programs'.
+fn with_llvm(script: &str) -> Finished {
+    let scratch = Scratch::new();
+    let mut command = scratch.gantry("run -- sh -ec");
+    command.arg(script).env("llvm", CLANG.root()).env("tests", repository("tests")).run()
+}
+
+fn llvms_liboffload_runs_over_our_driver() {
+    let script = r#"
+        cc -I"$llvm/include" "$tests/interfaces/llvm_liboffload.c" -lLLVMOffload
+        LD_LIBRARY_PATH="$llvm/lib:$LD_LIBRARY_PATH" GANTRY_TRACE=1 ./a.out "$tests/clients/kernels.ptx""#;
+    // Our own liboffload would not go through the driver's functions.
+    with_llvm(script).passes().says("---> cuLaunchKernel(");
+}
+
+fn liboffload_runs_constructors_and_destructors() {
+    let script = r#"
+        source="$tests/interfaces/constructors.c"
+        "$llvm/bin/clang" --target=nvptx64-nvidia-cuda -march=sm_80 --cuda-feature=+ptx80 -nogpulib \
+            -O1 -S "$source" -o a.ptx
+        cc -I"$llvm/include" "$source" -lLLVMOffload
+        ./a.out a.ptx"#;
+    with_llvm(script).passes();
+}
+
+fn an_aligned_argument_from_clang_is_right_or_refused() {
+    let mut command = gantry();
+    command.args(["run", "--compiler", "clang-offload"]);
+    let finished = command.arg(repository("tests/interfaces/aligned_argument.cu")).run();
+    if finished.stdout.is_empty() {
+        finished.exits(1).says("cannot launch").says("parameter 1");
+    } else {
+        finished.passes();
+    }
+}
+
+/// The command refuses such a program when it can see it; here a shell starts it.
+fn nvidias_runtime_is_told_which_flag_to_add() {
+    let scratch = Scratch::new();
+    scratch.write("a.c", "int cudaFree(void *);\nint main(void) { return cudaFree(0) != 0; }\n");
+    let script =
+        r#"cc a.c "$(ls "$0"/lib*/libcudart_static.a | head -1)" -lstdc++ -ldl -lrt -pthread"#;
+    scratch.command("sh").args(["-c", script]).arg(NVCC.root()).run().success();
+    scratch.under_gantry("LD_PRELOAD= ./a.out").exits(1).says("link it with `-cudart shared`");
+}
+
+fn our_static_runtime_says_that_it_needs_gantry() {
+    let scratch = client("return cudaFree(0L);", "-lcudart_static -lcudadevrt -ldl");
+    scratch.under_gantry("./a.out").success();
+    // An empty library hides any that is installed.
+    scratch.write("libcudart.so.13", "");
+    let outside = scratch.command("./a.out").env("LD_LIBRARY_PATH", ".").run();
+    outside.exits(127).says("gantry run -- PROGRAM");
+}
