@@ -26,7 +26,21 @@ pub enum ErrorKind {
 }
 
 impl Error {
+    pub(crate) fn new(kind: ErrorKind, message: impl Into<String>, span: Span) -> Self {
+        Self { kind, message: message.into(), span }
+    }
+
+    pub(crate) fn invalid(message: impl Into<String>, span: Span) -> Self {
+        Self::new(ErrorKind::Invalid, message, span)
+    }
+
     pub(crate) fn unsupported(message: impl Into<String>, span: Span) -> Self {
-        Self { kind: ErrorKind::Unsupported, message: message.into(), span }
+        Self::new(ErrorKind::Unsupported, message, span)
+    }
+
+    pub(crate) fn over_limit(message: impl Into<String>, span: Span) -> Self {
+        Self::new(ErrorKind::OverLimit, message, span)
     }
 }
+
+pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;

@@ -1,12 +1,23 @@
 //! Compiles a PTX kernel to vector LLVM IR. Internal to gantry: no stability is promised.
 #![forbid(unsafe_code)]
 
+mod analysis;
 mod error;
+mod gang;
+mod ir;
+mod llvm;
+mod lower;
+mod numeric;
 mod options;
+mod passes;
 pub mod runtime;
+mod schedule;
 
 pub use error::{Error, ErrorKind};
 pub use options::{BlockShape, Isa, Options};
+
+use lower::{MAX_LOCAL_BYTES, Program};
+use passes::*;
 
 /// A kernel as LLVM IR, for one set of [`Options`].
 #[derive(Clone, Debug)]
@@ -23,13 +34,66 @@ pub struct Compiled {
 pub fn compile(
     module: &gantry_ptx::Module,
     kernel: usize,
-    _options: &Options,
+    options: &Options,
 ) -> Result<Compiled, Error> {
-    Err(Error::unsupported("the CPU has no code generator", module.functions[kernel].span))
+    let (scheduled, memory) = prepare(module, kernel, options)?;
+    Ok(llvm::emit(&scheduled, memory, options))
 }
 
-/// Lists everything that stops a kernel from compiling, without generating code.
+/// The kernel in the compiler's own form, as code generation sees it.
+pub fn explain(
+    module: &gantry_ptx::Module,
+    kernel: usize,
+    options: &Options,
+) -> Result<String, Error> {
+    prepare(module, kernel, options).map(|(scheduled, _)| scheduled.function.to_string())
+}
+
+/// Lists the instructions and declarations that stop a kernel from compiling.
 pub fn diagnose(module: &gantry_ptx::Module, kernel: usize) -> Vec<Error> {
-    let options = Options::new(Isa::Portable, BlockShape::Any);
-    compile(module, kernel, &options).err().into_iter().collect()
+    lower::lower(module, kernel, BlockShape::Any).err().unwrap_or_default()
+}
+
+/// The memory that a kernel declares.
+struct Memory {
+    static_shared_bytes: u32,
+    local_bytes: u32,
+    symbols: Vec<runtime::Symbol>,
+}
+
+fn prepare(
+    module: &gantry_ptx::Module,
+    kernel: usize,
+    options: &Options,
+) -> Result<(schedule::Scheduled, Memory), Error> {
+    let span = module.functions[kernel].span;
+    let mut program =
+        lower::lower(module, kernel, options.block).map_err(|mut all| all.remove(0))?;
+    let local_bytes = frames::run(&mut program, options.stack_bytes).ok_or_else(|| {
+        Error::over_limit(
+            format!("a thread needs over {MAX_LOCAL_BYTES} bytes of local memory"),
+            span,
+        )
+    })?;
+    inline::run(&mut program);
+    calls::run(&mut program);
+
+    let Program { function: mut f, static_shared_bytes, symbols, .. } = program;
+    let optimize = if options.optimize { simplify::run } else { dead_code::run };
+    reducible::run(&mut f);
+    ssa::construct(&mut f);
+    optimize(&mut f);
+    directed_fma::run(&mut f);
+    addresses::run(&mut f, local_bytes);
+    optimize(&mut f);
+    loop_form::run(&mut f);
+    let scheduled = schedule::schedule(f, span.start, options);
+
+    ir::verify(&scheduled.function).map_err(|problem| {
+        Error::unsupported(
+            format!("gantry's compiler has a bug that this kernel shows: {problem}"),
+            span,
+        )
+    })?;
+    Ok((scheduled, Memory { static_shared_bytes, local_bytes, symbols }))
 }

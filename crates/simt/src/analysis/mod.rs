@@ -1,0 +1,21 @@
+//! Facts about a function. Nothing here changes it.
+
+mod call_graph;
+mod cfg;
+mod convergence;
+mod flow;
+mod liveness;
+mod loops;
+mod order;
+mod regions;
+mod shape;
+
+pub use call_graph::{CallGraph, calls_in};
+pub use cfg::{Cfg, components};
+pub use convergence::Convergence;
+pub use flow::{Flow, Scope};
+pub use liveness::Liveness;
+pub use loops::{Loop, Loops};
+pub use order::Order;
+pub use regions::Regions;
+pub use shape::{Index, Shape};

@@ -1,0 +1,93 @@
+//! How a block's threads are dealt into gangs.
+
+use crate::analysis::{Cfg, Scope, Shape};
+use crate::ir::{Function, Op, Space};
+use crate::options::{BlockShape, Options};
+use crate::runtime::WARP;
+
+/// Two AVX2 registers of words: enough independent work to hide latency, with few spills.
+const PREFERRED_WIDTH: u32 = 16;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Gangs {
+    pub block: BlockShape,
+    pub width: u32,
+    /// Whether each row of the block starts a gang, so that lanes differ in x alone.
+    pub follow_rows: bool,
+}
+
+impl Gangs {
+    pub fn warps(block: BlockShape) -> Self {
+        Self::linear(block, WARP as u32)
+    }
+
+    /// The best gangs for a kernel that runs in lockstep.
+    pub fn choose(f: &Function, options: &Options) -> Self {
+        let block = options.block;
+        if sees_warps(f) {
+            return Self::warps(block);
+        }
+        let forced = options.gang_width.filter(|width| [4, 8, 16, 32].contains(width));
+        let BlockShape::Exact([x, y, z]) = block else {
+            return Self { block, width: forced.unwrap_or(PREFERRED_WIDTH), follow_rows: true };
+        };
+        let narrower_fits = x.next_multiple_of(8) < x.next_multiple_of(PREFERRED_WIDTH) && x < 32;
+        let width = forced.unwrap_or(if narrower_fits { 8 } else { PREFERRED_WIDTH });
+        // Rows this short would leave most lanes idle.
+        if 2 * x <= width && y * z > 1 {
+            return Self::linear(block, width);
+        }
+        Self { block, width, follow_rows: true }
+    }
+
+    fn linear(block: BlockShape, width: u32) -> Self {
+        let follow_rows = match block {
+            BlockShape::Exact([x, y, z]) => x % width == 0 || y * z == 1,
+            BlockShape::Line => true,
+            BlockShape::Any => false,
+        };
+        Self { block, width, follow_rows }
+    }
+
+    /// Whether every gang has a thread in each of its lanes.
+    pub fn are_full(&self) -> bool {
+        let BlockShape::Exact([x, y, z]) = self.block else { return false };
+        (if self.follow_rows { x } else { x * y * z }) % self.width == 0
+    }
+
+    pub fn scope(&self) -> Scope {
+        let (width, aligned) = (self.width, self.width.ilog2());
+        let counting = |zeros: u32| Shape::Linear { stride: 1, zeros };
+        let (row, plane) = match self.block {
+            BlockShape::Exact([x, y, z]) => ((y * z > 1).then_some(x), Some(x * y)),
+            BlockShape::Line => (None, None),
+            BlockShape::Any => (Some(1), None),
+        };
+        if self.follow_rows {
+            let thread_index = counting(row.map_or(aligned, |x| x.trailing_zeros().min(aligned)));
+            return Scope {
+                width,
+                thread_id: [counting(aligned), Shape::UNIFORM, Shape::UNIFORM],
+                thread_index,
+            };
+        }
+        let z = if plane.is_some_and(|threads| threads % width == 0) {
+            Shape::UNIFORM
+        } else {
+            Shape::Varying
+        };
+        Scope {
+            width,
+            thread_id: [Shape::Varying, Shape::Varying, z],
+            thread_index: counting(aligned),
+        }
+    }
+}
+
+/// Old reductions rely on a warp's lanes taking each volatile shared access together.
+fn sees_warps(f: &Function) -> bool {
+    Cfg::new(f).blocks.iter().flat_map(|&block| &f.blocks[block].insts).any(|inst| match inst.op {
+        Op::Load(access) | Op::Store(access) => access.volatile && access.space != Space::Global,
+        op => matches!(op, Op::Collective(_) | Op::ActiveLanes),
+    })
+}

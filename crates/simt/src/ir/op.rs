@@ -1,0 +1,251 @@
+//! The operations.
+
+use super::Slot;
+use crate::runtime::{Collective, Service};
+
+/// What an instruction does. A result's type is that of the first operand unless stated.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Op {
+    /// Assigns a value. None is left in SSA form.
+    Copy,
+    Int(IntOp),
+    Compare(IntTest),
+    /// `(condition, if true, if false)`
+    Select,
+    /// Widens to the result's type.
+    Extend {
+        signed: bool,
+    },
+    Truncate,
+    /// Arithmetic on 32- or 64-bit floats, rounded to nearest.
+    Float(FloatOp),
+    /// An `f32` fused multiply-add with another rounding, until it is expanded.
+    DirectedFma(Rounding),
+    FloatCompare(FloatTest),
+    /// Between IEEE formats, rounded to nearest: 16 and 32 bits, or 32 and 64.
+    FloatResize,
+    IntToFloat {
+        signed: bool,
+    },
+    /// Toward zero. Out of range, the result is some integer.
+    FloatToInt {
+        signed: bool,
+    },
+    Special(Special),
+    /// The kernel argument at this offset.
+    Argument(u32),
+    /// Turns a 32-bit shared or local offset into an address.
+    ToGeneric(Space),
+    FromGeneric(Space),
+    /// `(address)`: reads one adjacent element for each result.
+    Load(Access),
+    /// `(address, elements...)`
+    Store(Access),
+    /// `(address, operand)`, or `(address, expected, new)`. Gives the old contents.
+    Atomic(AtomicOp, Space),
+    Fence(Fence),
+    /// Takes and gives 64-bit values.
+    Service(Service),
+    /// The lanes that run this instruction together.
+    ActiveLanes,
+    /// `(members, value, operand)`, among lanes that are all here.
+    Collective(Collective),
+    /// `(members, value, operand)`: hands the runtime the operands of the yield that follows.
+    Offer,
+    /// The result of the collective that the runtime did during the last yield.
+    Receive,
+    /// Calls the body with this index. None is left once calls are resolved.
+    Call(u32),
+    Save(Slot),
+    Restore(Slot),
+}
+
+impl Op {
+    /// Whether the result depends on nothing but the operands and the thread. These never fail.
+    pub fn is_pure(self) -> bool {
+        matches!(
+            self,
+            Self::Copy
+                | Self::Int(_)
+                | Self::Compare(_)
+                | Self::Select
+                | Self::Extend { .. }
+                | Self::Truncate
+                | Self::Float(_)
+                | Self::DirectedFma(_)
+                | Self::FloatCompare(_)
+                | Self::FloatResize
+                | Self::IntToFloat { .. }
+                | Self::FloatToInt { .. }
+                | Self::Special(_)
+                | Self::Argument(_)
+                | Self::ToGeneric(_)
+                | Self::FromGeneric(_)
+        )
+    }
+
+    /// Whether it must run even if nothing uses its results.
+    pub fn has_effect(self) -> bool {
+        match self {
+            Self::Load(access) => access.volatile,
+            Self::ActiveLanes | Self::Receive | Self::Restore(_) => false,
+            _ => !self.is_pure(),
+        }
+    }
+}
+
+/// Integer arithmetic. It wraps, a shift by the width or more shifts everything out, and a
+/// division by zero gives all ones, with the dividend as its remainder.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum IntOp {
+    Add,
+    Sub,
+    Mul,
+    MulHigh { signed: bool },
+    Div { signed: bool },
+    Rem { signed: bool },
+    Min { signed: bool },
+    Max { signed: bool },
+    And,
+    Or,
+    Xor,
+    Shl,
+    Shr { signed: bool },
+    CountOnes,
+    LeadingZeros,
+    ReverseBits,
+}
+
+impl IntOp {
+    pub fn is_commutative(self) -> bool {
+        use IntOp::*;
+        matches!(self, Add | Mul | MulHigh { .. } | Min { .. } | Max { .. } | And | Or | Xor)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum IntTest {
+    Equal,
+    Less { signed: bool },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum FloatOp {
+    Add,
+    Sub,
+    Mul,
+    Div,
+    Fma,
+    Sqrt,
+    Neg,
+    Abs,
+    /// Clamps to `[+0, 1]`, with NaN going to 0.
+    Saturate,
+    ToIntegral(Rounding),
+}
+
+/// All but `Unordered` are false if an operand is NaN.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum FloatTest {
+    Equal,
+    NotEqual,
+    Less,
+    LessEqual,
+    Unordered,
+}
+
+/// Numbered as [`Service::FmaF64`] takes it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Rounding {
+    Nearest = 0,
+    Zero = 1,
+    Down = 2,
+    Up = 3,
+}
+
+/// What a thread knows without reading memory. Addresses have 64 bits, and the rest 32.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Special {
+    ThreadId(u8),
+    /// The thread's place in its block, with x varying fastest.
+    ThreadIndex,
+    /// The thread's place in its warp.
+    WarpLane,
+    /// The thread's place in its gang.
+    GangLane,
+    GangWidth,
+    /// The address of the block's shared memory or of the gang's local memory.
+    Area(Space),
+    /// The size of one thread's local memory.
+    LocalBytes,
+    BlockId(u8),
+    BlockSize(u8),
+    GridSize(u8),
+    /// The offset at which dynamic shared memory starts.
+    DynamicShared,
+    DynamicSharedBytes,
+    Multiprocessor,
+    Multiprocessors,
+    GridId,
+    GridWorkspace,
+    FunctionBase,
+    /// The address of the kernel argument at this offset.
+    ArgumentAddress(u32),
+    /// The address of the layout's symbol with this index.
+    Symbol(u32),
+}
+
+/// Shared and local memory are reached by 32-bit offsets, the others by host addresses.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Space {
+    Generic,
+    Global,
+    Shared,
+    /// Offsets count from the thread's memory until [`crate::passes::addresses`], then from the gang's.
+    Local,
+}
+
+impl Space {
+    pub fn address_type(self) -> super::Type {
+        match self {
+            Self::Generic | Self::Global => super::Type::I64,
+            Self::Shared | Self::Local => super::Type::I32,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Access {
+    pub space: Space,
+    /// Whether another thread may be using the same bytes.
+    pub volatile: bool,
+}
+
+impl Access {
+    pub fn plain(space: Space) -> Self {
+        Self { space, volatile: false }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum AtomicOp {
+    /// `Add`, `Min`, `Max`, `And`, `Or` or `Xor`.
+    Int(IntOp),
+    Exchange,
+    CompareExchange,
+    /// Counts up to the operand, then starts again from 0.
+    Increment,
+    /// Counts down to 0, then starts again from the operand.
+    Decrement,
+    FloatAdd {
+        flush: bool,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Fence {
+    /// Among one block's threads, which share a processor: only the compiler is held back.
+    Block,
+    AcquireRelease,
+    Sequential,
+}

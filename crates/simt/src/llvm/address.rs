@@ -1,0 +1,153 @@
+//! The addresses of a gang's access, in the form that says most about them.
+
+use super::Emitter;
+use super::lanes::Lanes;
+use super::writer::{Memory, Reg, Ty};
+use crate::analysis::{Flow, Index, Shape};
+use crate::ir::{Function, Inst, Op, Space, Value};
+
+/// `base + scale * index`, with the index sign- or zero-extended.
+#[derive(Clone, Copy)]
+pub struct Address {
+    pub base: Reg,
+    pub scale: i64,
+    pub index: Lanes,
+    pub signed: bool,
+    pub run: Option<Run>,
+    pub memory: Memory,
+}
+
+/// Evenly spaced addresses.
+#[derive(Clone, Copy)]
+pub struct Run {
+    /// That of lane 0, whether it is active or not.
+    pub first: Reg,
+    pub stride: i64,
+    /// The test that the index does not wrap, unless it cannot.
+    pub holds: Option<Reg>,
+}
+
+/// Whether an instruction reaches memory at places that no one vector covers.
+pub fn is_scattered(f: &Function, flow: &Flow, inst: &Inst) -> bool {
+    let elements = match inst.op {
+        Op::Load(_) | Op::Atomic(..) => &inst.results[..],
+        Op::Store(_) => &inst.args[1..],
+        _ => return false,
+    };
+    let stride = match flow.shape(f, inst.args[0]) {
+        Shape::Linear { stride, .. } => Some(stride),
+        Shape::Indexed { scale, index } => index.stride.map(|step| step.wrapping_mul(scale)),
+        Shape::Varying => None,
+    };
+    let bytes = elements.iter().map(|&element| i64::from(f.ty(element).bytes())).sum();
+    stride != Some(0) && (stride != Some(bytes) || matches!(inst.op, Op::Atomic(..)))
+}
+
+impl Address {
+    pub fn uniform(&self) -> Option<Reg> {
+        self.run.filter(|run| run.stride == 0 && run.holds.is_none()).map(|run| run.first)
+    }
+}
+
+impl Emitter<'_> {
+    pub fn address(&self, value: Value, space: Space) -> Address {
+        match space {
+            Space::Shared => self.offset_into(self.context.shared, value, Memory::Shared),
+            Space::Local => self.offset_into(self.gang.local, value, Memory::Local),
+            Space::Global => self.flat(value, Memory::Global),
+            Space::Generic => self.flat(value, Memory::Generic),
+        }
+    }
+
+    /// A valid offset is small, so it cannot wrap between active lanes, and a constant term can
+    /// move into the pointer.
+    fn offset_into(&self, area: Reg, offset: Value, memory: Memory) -> Address {
+        let w = self.w;
+        let small = self.sums.get(&offset).filter(|(_, constant)| constant.abs() < 1 << 24);
+        let (offset, constant) = small.copied().unwrap_or((offset, 0));
+        let index = self.lanes(offset);
+        let run = match index {
+            Lanes::Linear { base, stride } if stride.abs() < 1 << 24 => {
+                let first = w.offset(w.offset(area, w.resize(base, 64, true)), constant);
+                Some(Run { first, stride, holds: None })
+            }
+            _ => None,
+        };
+        Address { base: w.offset(area, constant), scale: 1, index, signed: true, run, memory }
+    }
+
+    fn flat(&self, value: Value, memory: Memory) -> Address {
+        let pointer = |address: Reg| self.w.cast("inttoptr", address, Ty::PTR);
+        let counting = |base: Reg, stride: i64| Lanes::Linear { base, stride };
+        let (base, scale, index, signed, run) = match self.lanes(value) {
+            Lanes::Linear { base, stride } => {
+                let first = pointer(base);
+                (
+                    first,
+                    stride,
+                    counting(Ty::I32.of(0), 1),
+                    true,
+                    Some(Run { first, stride, holds: None }),
+                )
+            }
+            Lanes::Indexed { base, scale, index, form: Index { signed, stride: Some(step) } } => {
+                let run = self.does_not_wrap(index, step, signed).map(|holds| Run {
+                    first: pointer(self.first_lane(value)),
+                    stride: step.wrapping_mul(scale),
+                    holds: Some(holds),
+                });
+                (pointer(base), scale, counting(index, step), signed, run)
+            }
+            Lanes::Indexed { base, scale, index, form } => {
+                (pointer(base), scale, Lanes::Vector(index), form.signed, None)
+            }
+            whole => (pointer(Ty::I64.of(0)), 1, whole, true, None),
+        };
+        Address { base, scale, index, signed, run, memory }
+    }
+
+    fn does_not_wrap(&self, first: Reg, step: i64, signed: bool) -> Option<Reg> {
+        let span = i64::from(i32::try_from(step * i64::from(self.width - 1)).ok()?);
+        let (least, greatest) =
+            if signed { (i32::MIN.into(), i32::MAX.into()) } else { (0, i64::from(u32::MAX)) };
+        let (test, bound) = match (span < 0, signed) {
+            (false, true) => ("icmp sle", greatest - span),
+            (false, false) => ("icmp ule", greatest - span),
+            (true, true) => ("icmp sge", least - span),
+            (true, false) => ("icmp uge", least - span),
+        };
+        Some(self.w.compare(test, first, bound))
+    }
+
+    /// Prepares to find the address of one lane after another.
+    pub fn lane_addresses(&self, address: Address) -> impl Fn(Reg) -> Reg {
+        let index = self.by_lane(address.index, 0);
+        move |lane| self.scaled(address, index(lane))
+    }
+
+    /// The address of every lane. A run must have been tested.
+    pub fn all_addresses(&self, address: Address) -> Vec<Reg> {
+        let (w, lanes) = (self.w, 0..self.width);
+        match address.run {
+            Some(run) => lanes
+                .map(|lane| w.offset(run.first, run.stride.wrapping_mul(lane.into())))
+                .collect(),
+            None => {
+                let index = self.spread(address.index);
+                lanes.map(|lane| self.scaled(address, w.extract(index, lane))).collect()
+            }
+        }
+    }
+
+    /// The address for a scalar index, or the addresses for a vector.
+    pub fn scaled(&self, address: Address, index: Reg) -> Reg {
+        let w = self.w;
+        w.offset(address.base, w.mul(w.resize(index, 64, address.signed), address.scale))
+    }
+
+    /// The test for a full gang whose run, if it has one, holds. `None` if that is certain.
+    pub fn is_regular(&self, address: Address) -> Option<Reg> {
+        let tests = self.all_active().into_iter().chain(address.run.and_then(|run| run.holds));
+        tests.reduce(|a, b| self.w.and(a, b))
+    }
+}

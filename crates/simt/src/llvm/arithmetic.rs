@@ -1,0 +1,225 @@
+//! Operations that treat each lane alike.
+
+use smallvec::SmallVec;
+
+use super::Emitter;
+use super::lanes::{Lanes, Mask};
+use super::writer::{Reg, Ty, Writer};
+use crate::analysis::Shape;
+use crate::ir::{FloatOp, FloatTest, Inst, IntOp, IntTest, Op, Rounding, Type, Value};
+
+type Regs = SmallVec<[Reg; 3]>;
+
+impl Emitter<'_> {
+    pub fn arithmetic(&self, inst: &Inst) -> Lanes {
+        let ty = self.f.ty(inst.results[0]);
+        match self.shape(inst.results[0]) {
+            Shape::Linear { stride, .. } => {
+                let args: Regs = inst.args.iter().map(|&arg| self.first_lane(arg)).collect();
+                Lanes::Linear { base: operation(self.w, inst.op, &args, ty), stride }
+            }
+            Shape::Indexed { scale, index: form } => {
+                let (base, index) = self.indexed(inst);
+                Lanes::Indexed { base, scale, index, form }
+            }
+            Shape::Varying if ty == Type::I1 => self.predicate(inst),
+            Shape::Varying => Lanes::Vector(self.on_vectors(inst)),
+        }
+    }
+
+    fn on_vectors(&self, inst: &Inst) -> Reg {
+        let operand = |(index, &arg): (usize, &Value)| match self.lanes(arg).as_uniform() {
+            Some(condition) if inst.op == Op::Select && index == 0 => condition,
+            _ => self.vector(arg),
+        };
+        let args: Regs = inst.args.iter().enumerate().map(operand).collect();
+        operation(self.w, inst.op, &args, self.f.ty(inst.results[0]))
+    }
+
+    /// The base and index of a result that is [`Shape::Indexed`].
+    fn indexed(&self, inst: &Inst) -> (Reg, Reg) {
+        if let Op::Extend { signed } = inst.op {
+            let index = match self.lanes(inst.args[0]) {
+                Lanes::Linear { base, .. } if base.ty == Ty::I32 => base,
+                narrow => self.w.resize(self.spread(narrow), 32, signed),
+            };
+            return (Ty::I64.of(0), index);
+        }
+        let mut kept = Ty::I32.poison();
+        let base = |&arg: &Value| match self.lanes(arg) {
+            Lanes::Indexed { base, index, .. } => {
+                kept = index;
+                base
+            }
+            _ => self.first_lane(arg),
+        };
+        let bases: Regs = inst.args.iter().map(base).collect();
+        (operation(self.w, inst.op, &bases, Type::I64), kept)
+    }
+
+    fn predicate(&self, inst: &Inst) -> Lanes {
+        let (w, vector) = (self.w, self.on_vectors(inst));
+        let bits = match (inst.op, &inst.args[..]) {
+            (Op::Int(op), &[a, b]) => integer(w, op, &[self.bits(a), self.bits(b)]),
+            (Op::Select, &[condition, a, b]) => {
+                let condition = self.bits(condition);
+                w.or(w.and(condition, self.bits(a)), w.and(w.not(condition), self.bits(b)))
+            }
+            (Op::Compare(test), &[a, b]) => {
+                self.boundary(test, a, b).unwrap_or_else(|| self.vector_to_bits(vector))
+            }
+            _ => self.vector_to_bits(vector),
+        };
+        Lanes::Predicate { bits, vector: self.mask.block.map(|block| (vector, block)) }
+    }
+
+    /// The lanes in which a value that counts them passes a test against a uniform one, found
+    /// with scalar arithmetic.
+    fn boundary(&self, test: IntTest, a: Value, b: Value) -> Option<Reg> {
+        let w = self.w;
+        let counts = |value: Value| {
+            let bits = self.shape(value).lane_bits(Type::I32, self.width);
+            self.f.ty(value) == Type::I32 && bits == Some(0..self.width.ilog2())
+        };
+        let swapped = counts(b);
+        let (counter, bound) = if swapped { (b, a) } else { (a, b) };
+        let bound = self.lanes(bound).as_uniform().filter(|_| counts(counter))?;
+        let signed = test == IntTest::Less { signed: true };
+        let ahead =
+            w.sub(w.resize(bound, 64, signed), w.resize(self.first_lane(counter), 64, signed));
+        let up_to_bound = || self.low_bits(w.add(ahead, 1));
+        Some(match test {
+            IntTest::Equal => w.xor(up_to_bound(), self.low_bits(ahead)),
+            IntTest::Less { .. } if swapped => w.xor(up_to_bound(), Mask::full(self.width).bits),
+            IntTest::Less { .. } => self.low_bits(ahead),
+        })
+    }
+}
+
+/// A pure operation on scalars or vectors, with a result of type `ty` in each lane.
+fn operation(w: &Writer, op: Op, args: &[Reg], ty: Type) -> Reg {
+    let (a, bits) = (args[0], ty.bits());
+    let real = |x: Reg| w.bitcast(x, x.ty.with_floats(x.ty.bits()));
+    let raw = |x: Reg| w.bitcast(x, x.ty.with_ints(x.ty.bits()));
+    match op {
+        Op::Int(op) => integer(w, op, args),
+        Op::Compare(IntTest::Equal) => w.eq(a, args[1]),
+        Op::Compare(IntTest::Less { signed }) => {
+            w.compare(if signed { "icmp slt" } else { "icmp ult" }, a, args[1])
+        }
+        Op::Select => w.select(a, args[1], args[2]),
+        Op::Extend { signed } => w.resize(a, bits, signed),
+        Op::Truncate => w.resize(a, bits, false),
+        Op::Float(op) => raw(float(w, op, &args.iter().copied().map(real).collect::<Regs>())),
+        Op::FloatCompare(test) => {
+            let test = match test {
+                FloatTest::Equal => "fcmp oeq",
+                FloatTest::NotEqual => "fcmp one",
+                FloatTest::Less => "fcmp olt",
+                FloatTest::LessEqual => "fcmp ole",
+                FloatTest::Unordered => "fcmp uno",
+            };
+            w.compare(test, real(a), real(args[1]))
+        }
+        Op::FloatResize => raw(w.cast(
+            if bits < a.ty.bits() { "fptrunc" } else { "fpext" },
+            real(a),
+            a.ty.with_floats(bits),
+        )),
+        Op::IntToFloat { signed } => {
+            raw(w.cast(if signed { "sitofp" } else { "uitofp" }, a, a.ty.with_floats(bits)))
+        }
+        Op::FloatToInt { signed } => w.freeze(w.cast(
+            if signed { "fptosi" } else { "fptoui" },
+            real(a),
+            a.ty.with_ints(bits),
+        )),
+        _ => unreachable!("{op:?} does not reach code generation as arithmetic"),
+    }
+}
+
+pub fn integer(w: &Writer, op: IntOp, args: &[Reg]) -> Reg {
+    let (a, b, bits) = (args[0], args[args.len() - 1], args[0].ty.bits());
+    let in_range = b.constant().is_some_and(|count| (0..bits.into()).contains(&count));
+    let or_zero = |shifted| {
+        if in_range {
+            shifted
+        } else {
+            w.select(w.compare("icmp ult", b, bits), shifted, a.ty.of(0))
+        }
+    };
+    match op {
+        IntOp::Add => w.add(a, b),
+        IntOp::Sub => w.sub(a, b),
+        IntOp::Mul => w.mul(a, b),
+        IntOp::MulHigh { signed } => {
+            let product = w.mul(w.resize(a, 2 * bits, signed), w.resize(b, 2 * bits, signed));
+            w.resize(w.lshr(product, bits), bits, false)
+        }
+        IntOp::Div { signed } => quotient(w, a, b, signed),
+        IntOp::Rem { signed } if is_safe_divisor(b) => {
+            w.binary(if signed { "srem" } else { "urem" }, a, b)
+        }
+        IntOp::Rem { signed } => w.sub(a, w.mul(quotient(w, a, b, signed), b)),
+        IntOp::Min { signed } => w.intrinsic(if signed { "smin" } else { "umin" }, args),
+        IntOp::Max { signed } => w.intrinsic(if signed { "smax" } else { "umax" }, args),
+        IntOp::And => w.and(a, b),
+        IntOp::Or => w.or(a, b),
+        IntOp::Xor => w.xor(a, b),
+        IntOp::Shl => or_zero(w.shl(a, b)),
+        IntOp::Shr { signed: false } => or_zero(w.lshr(a, b)),
+        IntOp::Shr { signed: true } if in_range => w.binary("ashr", a, b),
+        IntOp::Shr { signed: true } => {
+            w.binary("ashr", a, w.intrinsic("umin", &[b, b.ty.of((bits - 1).into())]))
+        }
+        IntOp::CountOnes => w.intrinsic("ctpop", args),
+        IntOp::LeadingZeros => w.intrinsic("ctlz", &[a, Ty::I1.of(0)]),
+        IntOp::ReverseBits => w.intrinsic("bitreverse", args),
+    }
+}
+
+fn is_safe_divisor(divisor: Reg) -> bool {
+    divisor.constant().is_some_and(|divisor| divisor != 0 && divisor != -1)
+}
+
+fn quotient(w: &Writer, a: Reg, b: Reg, signed: bool) -> Reg {
+    let opcode = if signed { "sdiv" } else { "udiv" };
+    if is_safe_divisor(b) {
+        return w.binary(opcode, a, b);
+    }
+    let (by_zero, negates) =
+        (w.eq(b, 0), if signed { w.eq(b, -1) } else { b.ty.with_ints(1).of(0) });
+    let divisor = w.select(w.or(by_zero, negates), 1, b);
+    let plain = if a.ty.lanes.is_some() && a.ty.bits() <= 32 {
+        // Processors divide vectors of doubles but not of integers, and for these it is exact.
+        let (to_real, to_int) = if signed { ("sitofp", "fptosi") } else { ("uitofp", "fptoui") };
+        let [x, y] = [a, divisor].map(|x| w.cast(to_real, x, x.ty.with_floats(64)));
+        w.cast(to_int, w.binary("fdiv", x, y), a.ty)
+    } else {
+        w.binary(opcode, a, divisor)
+    };
+    w.select(by_zero, -1, w.select(negates, w.sub(a.ty.of(0), a), plain))
+}
+
+fn float(w: &Writer, op: FloatOp, args: &[Reg]) -> Reg {
+    let a = args[0];
+    match op {
+        FloatOp::Add => w.binary("fadd", a, args[1]),
+        FloatOp::Sub => w.binary("fsub", a, args[1]),
+        FloatOp::Mul => w.binary("fmul", a, args[1]),
+        FloatOp::Div => w.binary("fdiv", a, args[1]),
+        FloatOp::Fma => w.intrinsic("fma", args),
+        FloatOp::Sqrt => w.intrinsic("sqrt", args),
+        FloatOp::Neg => w.value(a.ty, format_args!("fneg {a}")),
+        FloatOp::Abs => w.intrinsic("fabs", args),
+        FloatOp::Saturate => {
+            let (zero, one) = (a.ty.of(0), w.cast("uitofp", a.ty.with_ints(8).of(1), a.ty));
+            let positive = w.select(w.compare("fcmp ogt", a, zero), a, zero);
+            w.select(w.compare("fcmp olt", positive, one), positive, one)
+        }
+        FloatOp::ToIntegral(Rounding::Nearest) => w.intrinsic("nearbyint", args),
+        FloatOp::ToIntegral(Rounding::Zero) => w.intrinsic("trunc", args),
+        FloatOp::ToIntegral(Rounding::Down) => w.intrinsic("floor", args),
+        FloatOp::ToIntegral(Rounding::Up) => w.intrinsic("ceil", args),
+    }
+}

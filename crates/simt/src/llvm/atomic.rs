@@ -1,0 +1,200 @@
+//! Atomics, one lane after another.
+
+use super::Emitter;
+use super::arithmetic::integer;
+use super::lanes::Lanes;
+use super::writer::{Memory, Odds, Reg, Ty};
+use crate::ir::{AtomicOp, Inst, IntOp, Space};
+
+impl Emitter<'_> {
+    pub fn atomic(&self, inst: &Inst, op: AtomicOp, space: Space) -> Lanes {
+        let (w, address) = (self.w, self.address(inst.args[0], space));
+        let ty = Ty::from(self.f.ty(inst.results[0]));
+        let operands: Vec<Lanes> = inst.args[1..].iter().map(|&arg| self.lanes(arg)).collect();
+        let is_used = self.used.contains(inst.results[0]);
+        let update = |at: Reg, operands: &[Reg]| self.update(op, at, address.memory, operands);
+
+        if let Some(at) = address.uniform()
+            && let Some(old) = self.combined(op, operands[0], is_used, at, address.memory)
+        {
+            return Lanes::Vector(old);
+        }
+        let one_by_one = || {
+            let at = self.lane_addresses(address);
+            let readers: Vec<_> = operands
+                .iter()
+                .zip(1..)
+                .map(|(&lanes, buffer)| self.by_lane(lanes, buffer))
+                .collect();
+            let one = |lane: Reg| {
+                update(at(lane), &readers.iter().map(|read| read(lane)).collect::<Vec<Reg>>())
+            };
+            if is_used {
+                return Some(self.collect_lanes(ty, one));
+            }
+            self.for_each_lane(|lane| _ = one(lane));
+            None
+        };
+        let unrolled = || {
+            let vectors: Vec<Reg> = operands.iter().map(|&lanes| self.spread(lanes)).collect();
+            for (at, lane) in self.all_addresses(address).into_iter().zip(0u32..) {
+                update(
+                    at,
+                    &vectors.iter().map(|&vector| w.extract(vector, lane)).collect::<Vec<Reg>>(),
+                );
+            }
+            None
+        };
+        // Beside a locked instruction, the loop costs nothing.
+        let old = if space == Space::Shared && self.unrolls && !is_used {
+            w.either(self.is_regular(address), Odds::Mostly, unrolled, one_by_one)
+        } else {
+            one_by_one()
+        };
+        Lanes::Vector(old.unwrap_or(ty.times(self.width).of(0)))
+    }
+
+    /// Does the whole gang's updates of one address as one, with the results that they would have
+    /// had in lane order.
+    fn combined(
+        &self,
+        op: AtomicOp,
+        operand: Lanes,
+        is_used: bool,
+        at: Reg,
+        memory: Memory,
+    ) -> Option<Reg> {
+        let w = self.w;
+        match op {
+            AtomicOp::Int(IntOp::Add) if is_used => {
+                let (each, zero) =
+                    (self.active_or(self.spread(operand), 0), self.spread(operand).ty.of(0));
+                let sums = (0..self.width.ilog2()).fold(each, |sums, step| {
+                    let below = (0..self.width).map(|lane| self.width + lane - (1 << step));
+                    w.add(sums, w.shuffle(zero, sums, below))
+                });
+                let old = self.update(op, at, memory, &[w.extract(sums, self.width - 1)]);
+                Some(w.add(w.splat(old, self.width), w.sub(sums, each)))
+            }
+            AtomicOp::Int(combine) if !is_used => {
+                let total = self.reduce(combine, self.spread(operand), self.mask.bits);
+                Some(w.splat(self.update(op, at, memory, &[total]), self.width))
+            }
+            // Float sums depend on their order, so the lanes are added one by one, in a register.
+            AtomicOp::FloatAdd { .. } if !is_used => {
+                let (terms, total) = (self.by_lane(operand, 1), self.buffers[2]);
+                let ty = self.spread(operand).ty.scalar();
+                let old = self.modify(ty, at, memory, |old| {
+                    w.store(old, total, Memory::Private);
+                    self.for_each_lane(|lane| {
+                        let sum =
+                            self.apply(op, w.load(ty, total, Memory::Private), &[terms(lane)]);
+                        w.store(sum, total, Memory::Private);
+                    });
+                    w.load(ty, total, Memory::Private)
+                });
+                Some(w.splat(old, self.width))
+            }
+            _ => None,
+        }
+    }
+
+    /// One thread's update. Returns the old contents.
+    fn update(&self, op: AtomicOp, at: Reg, memory: Memory, operands: &[Reg]) -> Reg {
+        let (w, operand) = (self.w, operands[0]);
+        let name = match op {
+            _ if memory == Memory::Shared => None,
+            AtomicOp::Int(op) => Some(reduction_name(op).trim_start_matches('s')),
+            AtomicOp::Exchange => Some("xchg"),
+            AtomicOp::CompareExchange => return self.compare_exchange(at, operand, operands[1]),
+            _ => None,
+        };
+        match name {
+            Some(name) => {
+                w.value(operand.ty, format_args!("atomicrmw {name} {at}, {operand} monotonic"))
+            }
+            None => self.modify(operand.ty, at, memory, |old| self.apply(op, old, operands)),
+        }
+    }
+
+    fn compare_exchange(&self, at: Reg, expected: Reg, new: Reg) -> Reg {
+        let (w, ty) = (self.w, new.ty);
+        let pair = w.value(ty, format_args!("cmpxchg {at}, {expected}, {new} monotonic monotonic"));
+        w.value(ty, format_args!("extractvalue {{{ty}, i1}} {pair:#}, 0"))
+    }
+
+    /// Replaces the contents with a function of them. One worker runs a block, so its shared
+    /// memory needs no lock.
+    fn modify(&self, ty: Ty, at: Reg, memory: Memory, function: impl FnOnce(Reg) -> Reg) -> Reg {
+        let w = self.w;
+        if memory == Memory::Shared {
+            let old = w.load(ty, at, memory);
+            w.store(function(old), at, memory);
+            return old;
+        }
+        let first =
+            w.value(ty, format_args!("load atomic {ty}, {at} monotonic, align {}", ty.bytes()));
+        w.repeat(first, |expected| {
+            let found = self.compare_exchange(at, expected, function(expected));
+            (found, w.ne(found, expected))
+        })
+    }
+
+    /// What an update leaves in memory.
+    fn apply(&self, op: AtomicOp, old: Reg, operands: &[Reg]) -> Reg {
+        let (w, operand) = (self.w, operands[0]);
+        match op {
+            AtomicOp::Int(op) => integer(w, op, &[old, operand]),
+            AtomicOp::Exchange => operand,
+            AtomicOp::CompareExchange => w.select(w.eq(old, operand), operands[1], old),
+            AtomicOp::Increment => w.select(w.compare("icmp uge", old, operand), 0, w.add(old, 1)),
+            AtomicOp::Decrement => {
+                w.select(w.compare("icmp uge", w.sub(old, 1), operand), operand, w.sub(old, 1))
+            }
+            AtomicOp::FloatAdd { flush } => {
+                let flushed = |x: Reg| {
+                    if flush {
+                        w.select(w.eq(w.and(x, 0x7f80_0000), 0), w.and(x, i32::MIN), x)
+                    } else {
+                        x
+                    }
+                };
+                let [a, b] =
+                    [old, operand].map(|x| w.bitcast(flushed(x), x.ty.with_floats(x.ty.bits())));
+                flushed(w.bitcast(w.binary("fadd", a, b), old.ty))
+            }
+        }
+    }
+
+    /// The vector in the active lanes, and `otherwise` in the rest.
+    pub fn active_or(&self, vector: Reg, otherwise: i64) -> Reg {
+        self.w.select(self.bits_to_vector(self.mask.bits), vector, vector.ty.of(otherwise))
+    }
+
+    /// Combines the given lanes of a vector.
+    pub fn reduce(&self, op: IntOp, vector: Reg, lanes: Reg) -> Reg {
+        let top = 1 << (vector.ty.bits() - 1);
+        let neutral = match op {
+            IntOp::Min { signed: true } => !top,
+            IntOp::Max { signed: true } => top,
+            IntOp::Min { signed: false } | IntOp::And => -1,
+            _ => 0,
+        };
+        let kept = self.w.select(self.bits_to_vector(lanes), vector, vector.ty.of(neutral));
+        self.w.reduce(reduction_name(op), kept)
+    }
+}
+
+/// As `llvm.vector.reduce` names it. `atomicrmw` leaves the `s` off the signed forms.
+fn reduction_name(op: IntOp) -> &'static str {
+    match op {
+        IntOp::Min { signed: true } => "smin",
+        IntOp::Min { signed: false } => "umin",
+        IntOp::Max { signed: true } => "smax",
+        IntOp::Max { signed: false } => "umax",
+        IntOp::And => "and",
+        IntOp::Or => "or",
+        IntOp::Xor => "xor",
+        _ => "add",
+    }
+}

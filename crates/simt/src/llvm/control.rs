@@ -1,0 +1,222 @@
+//! Control flow under masks, as [`Flow`](crate::analysis::Flow) describes it.
+//!
+//! Each block has a mask of the lanes that wait for it, and a place for each parameter. These are
+//! stack variables that LLVM turns back into registers.
+
+use rustc_hash::FxHashMap;
+
+use super::entry::OnSuspend;
+use super::lanes::{Mask, Parts, from_parts, part_types};
+use super::writer::{Label, Memory, Odds, Reg, Ty};
+use super::{Emitter, masks};
+use crate::ir::{Block, Set, Terminator};
+
+/// With more parameters to blend than this, an edge first tests whether it has any lanes.
+const BLENDED_BLINDLY: usize = 2;
+
+/// Where a block's mask comes from.
+#[derive(Clone, Copy)]
+enum Source {
+    Known(Reg),
+    /// From the block's only edge, once that has been written.
+    Edge,
+    /// Edges add their lanes to this variable.
+    Variable(Reg),
+}
+
+struct Target {
+    body: Label,
+    /// Goes on to the body if any lane waits, and else to the next block that may have some.
+    test: Option<Label>,
+    /// Whether it has lanes whenever its anchor has run.
+    rejoins: bool,
+    mask: Source,
+    params: Vec<Parts<(Ty, Reg)>>,
+}
+
+struct Region {
+    targets: FxHashMap<Block, Target>,
+    end: Label,
+}
+
+impl Region {
+    fn target(&mut self, block: Block) -> &mut Target {
+        self.targets.get_mut(&block).expect("an anchor comes before the blocks below it")
+    }
+}
+
+impl Emitter<'_> {
+    /// Runs `lanes` through a region's blocks, and then goes to `end`.
+    pub fn region(&mut self, blocks: &[Block], lanes: Reg, end: Label, suspend: OnSuspend<'_>) {
+        let (f, w, order) = (self.f, self.w, self.order);
+        let rejoining: Set<Block> =
+            blocks.iter().copied().filter(|&b| masks::rejoins_anchor(f, order, b)).collect();
+        let undivided = masks::undivided(f, order, self.flow, blocks, &rejoining);
+        let mut below: FxHashMap<Block, Vec<Block>> = FxHashMap::default();
+        for &block in blocks {
+            order.anchor[block]
+                .into_iter()
+                .for_each(|anchor| below.entry(anchor).or_default().push(block));
+        }
+        let mut region = Region { targets: FxHashMap::default(), end };
+        region.targets.insert(blocks[0], self.prepare(blocks[0], Some(lanes), true));
+        w.jump(region.target(blocks[0]).body);
+
+        for &block in blocks {
+            self.enter(&mut region, block);
+            for &next in below.get(&block).into_iter().flatten() {
+                let rejoins = rejoining.contains(next);
+                // A block that is tested needs a mask that can be empty.
+                let is_tested = || {
+                    order.cfg.preds[next]
+                        .iter()
+                        .any(|&pred| self.flow.next(order, pred, &[next]) != Some(next))
+                };
+                let known = if rejoins {
+                    Some(self.mask.bits)
+                } else {
+                    (undivided.contains(next) && !is_tested()).then_some(lanes)
+                };
+                region.targets.insert(next, self.prepare(next, known, rejoins));
+            }
+            for inst in &f.blocks[block].insts {
+                self.instruction(inst);
+            }
+            self.leave(&mut region, block, suspend);
+        }
+    }
+
+    /// Makes a block's variables, and starts them afresh so that no loop seems to carry them.
+    fn prepare(&self, block: Block, known: Option<Reg>, rejoins: bool) -> Target {
+        let w = self.w;
+        let variable = |ty: Ty| {
+            let place = w.alloca(ty);
+            w.store(ty.of(0), place, Memory::Private);
+            (ty, place)
+        };
+        let has_one_edge = match self.order.cfg.preds[block][..] {
+            [pred] => {
+                let edges = self.f.blocks[pred].end.successors().filter(|&to| to == block);
+                self.order.anchor[block] == Some(pred) && edges.count() == 1
+            }
+            _ => false,
+        };
+        let mask = match known {
+            Some(lanes) => Source::Known(lanes),
+            None if has_one_edge => Source::Edge,
+            None => Source::Variable(variable(Ty::I32).1),
+        };
+        let types = |&param| part_types(self.shape(param), self.f.ty(param), self.width);
+        let params = self.f.blocks[block]
+            .params
+            .iter()
+            .map(|param| types(param).into_iter().map(variable).collect());
+        Target { body: w.label(), test: None, rejoins, mask, params: params.collect() }
+    }
+
+    fn enter(&mut self, region: &mut Region, block: Block) {
+        let w = self.w;
+        let Target { body, test, mask, .. } = *region.target(block);
+        let lanes = || match mask {
+            Source::Known(lanes) => lanes,
+            Source::Variable(place) => w.load(Ty::I32, place, Memory::Private),
+            Source::Edge => unreachable!("the edge comes before the block"),
+        };
+        if let Some(test) = test {
+            w.start(test);
+            let skip = self.label_after(region, block, &[], false);
+            w.branch(w.ne(lanes(), 0), Odds::Unknown, body, skip);
+        }
+        w.start(body);
+        self.mask = Mask { bits: lanes(), block: Some(block) };
+        for (&param, places) in self.f.blocks[block].params.iter().zip(&region.target(block).params)
+        {
+            let parts: Parts<Reg> =
+                places.iter().map(|&(ty, place)| w.load(ty, place, Memory::Private)).collect();
+            self.values[param] = Some(from_parts(self.shape(param), &parts));
+        }
+    }
+
+    /// Where to go once `block` has sent lanes to `targets`. If `surely`, each of them has some.
+    fn label_after(
+        &self,
+        region: &mut Region,
+        block: Block,
+        targets: &[Block],
+        surely: bool,
+    ) -> Label {
+        let Some(next) = self.flow.next(self.order, block, targets) else { return region.end };
+        let target = region.target(next);
+        if target.rejoins || (surely && targets.contains(&next)) {
+            return target.body;
+        }
+        *target.test.get_or_insert_with(|| self.w.label())
+    }
+
+    fn leave(&self, region: &mut Region, block: Block, suspend: OnSuspend<'_>) {
+        let (w, lanes) = (self.w, self.mask.bits);
+        let end = &self.f.blocks[block].end;
+        let follow = |region: &mut Region, index: usize| {
+            self.send(region, block, index, lanes);
+            w.jump(self.label_after(region, block, &[end.edges()[index].to], true));
+        };
+        match end {
+            Terminator::Branch(condition, [yes, no]) if self.flow.diverges(self.f, block) => {
+                let taken = w.and(lanes, self.bits(*condition));
+                self.send(region, block, 0, taken);
+                self.send(region, block, 1, w.xor(lanes, taken));
+                w.jump(self.label_after(region, block, &[yes.to, no.to], false));
+            }
+            Terminator::Branch(condition, _) => {
+                let arms = [w.label(), w.label()];
+                w.branch(self.first_lane(*condition), Odds::Unknown, arms[0], arms[1]);
+                for (index, arm) in arms.into_iter().enumerate() {
+                    w.start(arm);
+                    follow(region, index);
+                }
+            }
+            Terminator::Jump(_) | Terminator::Yield(..) => follow(region, 0),
+            Terminator::Trap(trap, offset) => self.trap(*trap, *offset),
+            Terminator::Suspend(..) | Terminator::Exit | Terminator::Return => {
+                if let Terminator::Suspend(pause, point) = *end {
+                    suspend(self, pause, point);
+                }
+                w.jump(self.label_after(region, block, &[], false));
+            }
+        }
+    }
+
+    /// Sends `lanes`, which may be none, along edge number `index` of `block`.
+    fn send(&self, region: &mut Region, block: Block, index: usize, lanes: Reg) {
+        let (w, edge) = (self.w, &self.f.blocks[block].end.edges()[index]);
+        let (merges, target) = (self.flow.merges(self.f, block, index), region.target(edge.to));
+        match target.mask {
+            Source::Known(_) => {}
+            Source::Edge => target.mask = Source::Known(lanes),
+            Source::Variable(place) => {
+                let all = if merges {
+                    w.or(w.load(Ty::I32, place, Memory::Private), lanes)
+                } else {
+                    lanes
+                };
+                w.store(all, place, Memory::Private);
+            }
+        }
+        let written = if merges { lanes } else { Mask::full(self.width).bits };
+        let pass = || {
+            for ((&param, &arg), places) in
+                self.f.blocks[edge.to].params.iter().zip(&edge.args).zip(&target.params)
+            {
+                for (part, &(_, place)) in
+                    self.to_parts(arg, self.shape(param)).into_iter().zip(places)
+                {
+                    self.blend_into(place, Memory::Private, part, written);
+                }
+            }
+            None
+        };
+        let worth_testing =
+            merges && edge.args.len() > BLENDED_BLINDLY && self.flow.diverges(self.f, block);
+        w.either(worth_testing.then(|| w.ne(lanes, 0)), Odds::Unknown, pass, || None);
+    }
+}

@@ -1,0 +1,252 @@
+//! How a gang's values are held: as scalars where their shape allows, and else as vectors.
+
+use smallvec::{SmallVec, smallvec};
+
+use super::Emitter;
+use super::writer::{Memory, Reg, Ty};
+use crate::analysis::{Index, Shape};
+use crate::ir::{Block, Type, Value};
+use crate::options::Isa;
+
+/// A value in the form that its [`Shape`] gives it.
+#[derive(Clone, Copy, Debug)]
+pub enum Lanes {
+    Linear {
+        base: Reg,
+        stride: i64,
+    },
+    /// `index` is a vector, or the scalar base of a linear one.
+    Indexed {
+        base: Reg,
+        scale: i64,
+        index: Reg,
+        form: Index,
+    },
+    Vector(Reg),
+    /// A predicate that varies, as one bit for each lane. The block that compared also has it as a
+    /// vector, which without mask registers is too costly to keep any longer.
+    Predicate {
+        bits: Reg,
+        vector: Option<(Reg, Block)>,
+    },
+}
+
+impl Lanes {
+    pub fn uniform(base: Reg) -> Self {
+        Self::Linear { base, stride: 0 }
+    }
+
+    pub fn as_uniform(self) -> Option<Reg> {
+        if let Self::Linear { base, stride: 0 } = self { Some(base) } else { None }
+    }
+}
+
+/// A set of lanes, as the low bits of an `i32`, and the block that they run.
+#[derive(Clone, Copy, Debug)]
+pub struct Mask {
+    pub bits: Reg,
+    pub block: Option<Block>,
+}
+
+impl Mask {
+    pub fn full(width: u32) -> Self {
+        Self { bits: Ty::I32.of((1 << width) - 1), block: None }
+    }
+}
+
+/// The LLVM values that make up one [`Lanes`].
+pub type Parts<T> = SmallVec<[T; 2]>;
+
+pub fn part_types(shape: Shape, ty: Type, width: u32) -> Parts<Ty> {
+    match shape {
+        Shape::Linear { .. } => smallvec![ty.into()],
+        Shape::Indexed { index: Index { stride: Some(_), .. }, .. } => smallvec![Ty::I64, Ty::I32],
+        Shape::Indexed { .. } => smallvec![Ty::I64, Ty::I32.times(width)],
+        Shape::Varying if ty == Type::I1 => smallvec![Ty::I32],
+        Shape::Varying => smallvec![Ty::from(ty).times(width)],
+    }
+}
+
+pub fn from_parts(shape: Shape, parts: &[Reg]) -> Lanes {
+    match shape {
+        Shape::Linear { stride, .. } => Lanes::Linear { base: parts[0], stride },
+        Shape::Indexed { scale, index } => {
+            Lanes::Indexed { base: parts[0], scale, index: parts[1], form: index }
+        }
+        Shape::Varying if parts[0].ty.lanes.is_none() => {
+            Lanes::Predicate { bits: parts[0], vector: None }
+        }
+        Shape::Varying => Lanes::Vector(parts[0]),
+    }
+}
+
+impl Emitter<'_> {
+    pub fn shape(&self, value: Value) -> Shape {
+        self.flow.shape(self.f, value)
+    }
+
+    pub fn lanes(&self, value: Value) -> Lanes {
+        match self.f.constant(value) {
+            Some(bits) => Lanes::uniform(Ty::from(self.f.ty(value)).of(bits as i64)),
+            None => self.values[value].expect("definitions come before their uses"),
+        }
+    }
+
+    /// `base + stride * lane`
+    pub fn counting(&self, base: Reg, stride: i64) -> Reg {
+        let w = self.w;
+        let all = w.splat(base, self.width);
+        if stride == 0 {
+            return all;
+        }
+        w.add(
+            all,
+            w.vector_of(base.ty, (0..self.width).map(|lane| stride.wrapping_mul(lane.into()))),
+        )
+    }
+
+    pub fn index_vector(&self, index: Reg, form: Index) -> Reg {
+        form.stride.map_or(index, |stride| self.counting(index, stride))
+    }
+
+    pub fn vector(&self, value: Value) -> Reg {
+        self.spread(self.lanes(value))
+    }
+
+    pub fn spread(&self, lanes: Lanes) -> Reg {
+        let w = self.w;
+        match lanes {
+            Lanes::Linear { base, stride } => self.counting(base, stride),
+            Lanes::Indexed { base, scale, index, form } => {
+                let index = w.resize(self.index_vector(index, form), 64, form.signed);
+                w.add(w.splat(base, self.width), w.mul(index, scale))
+            }
+            Lanes::Vector(vector) => vector,
+            Lanes::Predicate { vector: Some((vector, home)), .. }
+                if Some(home) == self.mask.block =>
+            {
+                vector
+            }
+            Lanes::Predicate { bits, .. } => self.bits_to_vector(bits),
+        }
+    }
+
+    /// The value in lane 0, of one that is held in scalars.
+    pub fn first_lane(&self, value: Value) -> Reg {
+        let w = self.w;
+        match self.lanes(value) {
+            Lanes::Linear { base, .. } => base,
+            Lanes::Indexed { base, scale, index, form } if form.stride.is_some() => {
+                w.add(base, w.mul(w.resize(index, 64, form.signed), scale))
+            }
+            other => w.extract(self.spread(other), 0),
+        }
+    }
+
+    /// A predicate as one bit for each lane.
+    pub fn bits(&self, value: Value) -> Reg {
+        match self.lanes(value) {
+            Lanes::Predicate { bits, .. } => bits,
+            _ => self.w.select(self.first_lane(value), Mask::full(self.width).bits, Ty::I32.of(0)),
+        }
+    }
+
+    pub fn vector_to_bits(&self, vector: Reg) -> Reg {
+        self.w.resize(self.w.bitcast(vector, Ty::int(self.width)), 32, false)
+    }
+
+    pub fn bits_to_vector(&self, bits: Reg) -> Reg {
+        let w = self.w;
+        if self.is_full(bits) {
+            return Ty::I1.times(self.width).of(1);
+        }
+        if self.isa == Isa::Avx512 {
+            return w.bitcast(w.resize(bits, self.width, false), Ty::I1.times(self.width));
+        }
+        let own = w.vector_of(Ty::I32, (0..self.width).map(|lane| 1 << lane));
+        w.eq(w.and(w.splat(bits, self.width), own), own)
+    }
+
+    pub fn is_full(&self, bits: Reg) -> bool {
+        bits == Mask::full(self.width).bits
+    }
+
+    /// The test for all lanes being active, unless they are known to be.
+    pub fn all_active(&self) -> Option<Reg> {
+        (!self.is_full(self.mask.bits))
+            .then(|| self.w.eq(self.mask.bits, Mask::full(self.width).bits))
+    }
+
+    /// The parts of `value` in a shape that is at least as general as its own.
+    pub fn to_parts(&self, value: Value, shape: Shape) -> Parts<Reg> {
+        match (shape, self.lanes(value)) {
+            (Shape::Linear { .. }, _) => smallvec![self.first_lane(value)],
+            (Shape::Indexed { index: wanted, .. }, Lanes::Indexed { base, index, form, .. }) => {
+                smallvec![base, if wanted == form { index } else { self.index_vector(index, form) }]
+            }
+            (Shape::Indexed { scale, index: wanted }, Lanes::Linear { base, stride }) => {
+                let (zero, step) = (Ty::I32.of(0), Shape::index_stride(stride, scale).unwrap_or(0));
+                smallvec![
+                    base,
+                    if wanted.stride.is_some() { zero } else { self.counting(zero, step) }
+                ]
+            }
+            _ if self.f.ty(value) == Type::I1 => smallvec![self.bits(value)],
+            _ => smallvec![self.vector(value)],
+        }
+    }
+
+    /// Stores the given lanes of a vector or of a predicate's bits, in memory that is the gang's own.
+    pub fn blend_into(&self, place: Reg, memory: Memory, new: Reg, lanes: Reg) {
+        let w = self.w;
+        if self.is_full(lanes) {
+            return w.store(new, place, memory);
+        }
+        let old = w.load(new.ty, place, memory);
+        let blended = match new.ty.lanes {
+            Some(_) => w.select(self.bits_to_vector(lanes), new, old),
+            None => w.or(w.and(old, w.not(lanes)), w.and(new, lanes)),
+        };
+        w.store(blended, place, memory);
+    }
+
+    /// Runs `body` on the number of each active lane, from the lowest up.
+    pub fn for_each_lane(&self, body: impl FnOnce(Reg)) {
+        let w = self.w;
+        w.repeat(self.mask.bits, |left| {
+            body(w.intrinsic("cttz", &[left, Ty::I1.of(1)]));
+            let rest = w.and(left, w.sub(left, 1));
+            (rest, w.ne(rest, 0))
+        });
+    }
+
+    /// Prepares to read a value lane by lane, through buffer number `buffer` if it must.
+    pub fn by_lane(&self, lanes: Lanes, buffer: usize) -> impl Fn(Reg) -> Reg {
+        let (w, buffer) = (self.w, self.buffers[buffer]);
+        let held = match lanes {
+            Lanes::Linear { base, .. } => base,
+            _ => self.spread(lanes),
+        };
+        if held.ty.lanes.is_some() {
+            w.store(held, buffer, Memory::Private);
+        }
+        move |lane| match lanes {
+            Lanes::Linear { base, stride: 0 } => base,
+            Lanes::Linear { base, stride } => {
+                w.add(base, w.mul(w.resize(lane, base.ty.bits(), false), stride))
+            }
+            _ => {
+                w.load(held.ty.scalar(), w.element(buffer, held.ty.scalar(), lane), Memory::Private)
+            }
+        }
+    }
+
+    /// Joins the scalars or short vectors that `body` gives for the active lanes.
+    pub fn collect_lanes(&self, each: Ty, body: impl FnOnce(Reg) -> Reg) -> Reg {
+        let (w, buffer) = (self.w, self.buffers[3]);
+        self.for_each_lane(|lane| {
+            w.store(body(lane), w.element(buffer, each, lane), Memory::Private)
+        });
+        w.freeze(w.load(each.times(each.lanes.unwrap_or(1) * self.width), buffer, Memory::Private))
+    }
+}

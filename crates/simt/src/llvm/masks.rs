@@ -1,0 +1,39 @@
+//! Finds the blocks whose lanes are known without keeping count of them.
+
+use crate::analysis::{Flow, Order};
+use crate::ir::{Block, Function, Set, Terminator};
+
+/// Whether every lane that runs the anchor of `block` goes on to run `block`, and just once.
+pub fn rejoins_anchor(f: &Function, order: &Order, block: Block) -> bool {
+    let Some(anchor) = order.anchor[block].filter(|_| !order.loops.is_header(block)) else {
+        return false;
+    };
+    let stays = |&before: &Block| match &f.blocks[before].end {
+        Terminator::Exit | Terminator::Suspend(..) => false,
+        end => end.successors().all(|to| order.position[to] <= order.position[block]),
+    };
+    order.between(anchor, block).split_last().is_some_and(|(_, before)| before.iter().all(stays))
+}
+
+/// The blocks of a region that all of its lanes run together, if they run them at all.
+pub fn undivided(
+    f: &Function,
+    order: &Order,
+    flow: &Flow,
+    blocks: &[Block],
+    rejoining: &Set<Block>,
+) -> Set<Block> {
+    let mut found: Set<Block> = blocks.iter().copied().collect();
+    let mut changed = true;
+    while std::mem::take(&mut changed) {
+        for &block in blocks {
+            let passes_all = |&pred: &Block| found.contains(pred) && !flow.diverges(f, pred);
+            let holds = match order.anchor[block] {
+                Some(anchor) if rejoining.contains(block) => found.contains(anchor),
+                _ => order.cfg.preds[block].iter().all(passes_all),
+            };
+            changed |= !holds && found.remove(block);
+        }
+    }
+    found
+}

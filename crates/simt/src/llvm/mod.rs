@@ -1,0 +1,166 @@
+//! Generates vector LLVM IR from a scheduled kernel.
+//!
+//! The code holds no undefined behaviour that an idle lane could set off: it uses no `nsw`-like
+//! flags, and every shift, division and conversion is defined for all inputs.
+
+mod address;
+mod arithmetic;
+mod atomic;
+mod context;
+mod control;
+mod entry;
+mod lanes;
+mod masks;
+mod memory;
+mod state;
+mod warp;
+mod writer;
+
+use cranelift_entity::SecondaryMap;
+use rustc_hash::FxHashMap;
+
+use crate::analysis::{Flow, Order};
+use crate::gang::Gangs;
+use crate::ir::{Fence, Function, Inst, Op, Set, Value};
+use crate::options::{Isa, Options};
+use crate::runtime::{Layout, WARP};
+use crate::schedule::Scheduled;
+use crate::{Compiled, Memory};
+use context::{Context, Gang};
+use lanes::{Lanes, Mask};
+use state::State;
+use writer::{Reg, Ty, Writer};
+
+/// The code arrives vectorised and mostly folded, so a short pipeline gets nearly all that `-O2`
+/// would, in a fraction of the time.
+const PASSES: &str = "function(sroa,early-cse<memssa>,simplifycfg,instcombine<no-verify-fixpoint>,\
+    loop-mssa(licm),early-cse<memssa>,simplifycfg,adce)";
+
+const UNOPTIMIZED_PASSES: &str = "function(sroa,early-cse,simplifycfg)";
+
+/// Scattered accesses are spelled out lane by lane while a kernel has at most this many lanes of
+/// them. Past that, loops keep the time to compile in bounds.
+const UNROLLED_LANES: usize = 1024;
+
+pub fn emit(kernel: &Scheduled, memory: Memory, options: &Options) -> Compiled {
+    let (f, gangs) = (&kernel.function, kernel.gangs);
+    let order = Order::new(f);
+    let flow = Flow::in_scope(f, &order, &gangs.scope());
+    let w = Writer::default();
+    let mut e = Emitter::new(&w, kernel, &order, &flow, &memory, options.isa);
+    let (signature, schedule) = e.entry_function();
+    let state_bytes = e.state.bytes;
+    let vector_bits = if options.isa == Isa::Avx512 { 512 } else { 256 };
+    let attributes = format!(
+        r#"nounwind "prefer-vector-width"="{vector_bits}" "min-legal-vector-width"="{vector_bits}""#
+    );
+    Compiled {
+        llvm_ir: w.finish(&format!("{signature} {attributes}")),
+        llvm_passes: if options.optimize { PASSES } else { UNOPTIMIZED_PASSES },
+        layout: Layout {
+            schedule,
+            gang_width: gangs.width,
+            gangs_follow_rows: gangs.follow_rows,
+            static_shared_bytes: memory.static_shared_bytes,
+            local_bytes: memory.local_bytes,
+            state_bytes,
+            symbols: memory.symbols,
+        },
+    }
+}
+
+struct Emitter<'a> {
+    w: &'a Writer,
+    kernel: &'a Scheduled,
+    f: &'a Function,
+    order: &'a Order,
+    flow: &'a Flow,
+    gangs: Gangs,
+    width: u32,
+    isa: Isa,
+    static_shared_bytes: u32,
+    local_bytes: u32,
+    context: Context,
+    state: State,
+    /// Stack space through which loops over lanes read and write vectors.
+    buffers: [Reg; 4],
+    /// The gang that the current region runs.
+    gang: Gang,
+    /// The lanes that run the current block. Never none.
+    mask: Mask,
+    values: SecondaryMap<Value, Option<Lanes>>,
+    used: Set<Value>,
+    /// The values that are another plus a constant.
+    sums: FxHashMap<Value, (Value, i64)>,
+    /// The values that depend on nothing but the lane.
+    patterns: FxHashMap<Value, [u64; WARP]>,
+    unrolls: bool,
+}
+
+impl<'a> Emitter<'a> {
+    fn new(
+        w: &'a Writer,
+        kernel: &'a Scheduled,
+        order: &'a Order,
+        flow: &'a Flow,
+        memory: &Memory,
+        isa: Isa,
+    ) -> Self {
+        let (f, width) = (&kernel.function, kernel.gangs.width);
+        let blocks = || order.blocks.iter().map(|&block| &f.blocks[block]);
+        let is_scattered = |inst: &&Inst| address::is_scattered(f, flow, inst);
+        let scattered = blocks().flat_map(|data| &data.insts).filter(is_scattered).count();
+        Self {
+            w,
+            kernel,
+            f,
+            order,
+            flow,
+            gangs: kernel.gangs,
+            width,
+            isa,
+            static_shared_bytes: memory.static_shared_bytes,
+            local_bytes: memory.local_bytes,
+            context: Context::new(w, kernel.gangs.block),
+            state: State::new(kernel, flow),
+            buffers: [(); 4].map(|()| w.alloca(Ty::I64.times(4 * width))),
+            gang: Gang::default(),
+            mask: Mask::full(width),
+            values: SecondaryMap::new(),
+            used: blocks().flat_map(|data| data.uses()).collect(),
+            sums: FxHashMap::default(),
+            patterns: FxHashMap::default(),
+            unrolls: scattered * width as usize <= UNROLLED_LANES,
+        }
+    }
+
+    fn instruction(&mut self, inst: &Inst) {
+        let result = match inst.op {
+            Op::Special(special) => self.special(special, inst.results[0]),
+            Op::Argument(offset) => self.argument(offset, self.f.ty(inst.results[0]).into()),
+            Op::Load(access) => return self.load(inst, access),
+            Op::Store(access) => return self.store(inst, access),
+            Op::Atomic(op, space) => self.atomic(inst, op, space),
+            Op::Fence(fence) => return self.fence(fence),
+            Op::Service(service) => self.service(service, &inst.args),
+            Op::ActiveLanes => Lanes::uniform(self.mask.bits),
+            Op::Collective(kind) => self.collective(kind, inst),
+            Op::Offer => return self.offer(self.context.exchange, &inst.args),
+            Op::Receive => self.receive(self.context.exchange),
+            Op::Save(slot) => return self.save(slot, inst.args[0]),
+            Op::Restore(slot) => self.restore(slot),
+            _ => self.arithmetic(inst),
+        };
+        self.note_constants(inst);
+        self.values[inst.results[0]] = Some(result);
+    }
+
+    fn fence(&self, fence: Fence) {
+        let ordering = match fence {
+            Fence::Block => r#"syncscope("singlethread") seq_cst"#,
+            Fence::AcquireRelease => "acq_rel",
+            Fence::Sequential => "seq_cst",
+        };
+        self.w.line(format_args!("fence {ordering}"));
+    }
+}

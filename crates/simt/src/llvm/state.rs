@@ -1,0 +1,70 @@
+//! The slots in which a gang keeps values between regions.
+
+use cranelift_entity::SecondaryMap;
+
+use super::Emitter;
+use super::lanes::{Lanes, Mask, Parts, from_parts, part_types};
+use super::writer::{Memory, Reg};
+use crate::analysis::Flow;
+use crate::ir::{Slot, Value};
+use crate::schedule::Scheduled;
+
+/// The layout of one gang's state.
+pub struct State {
+    offsets: SecondaryMap<Slot, Parts<u32>>,
+    /// Where a kernel in lockstep keeps the lanes that have not exited.
+    pub alive: u32,
+    pub bytes: u32,
+}
+
+impl State {
+    pub fn new(kernel: &Scheduled, flow: &Flow) -> Self {
+        let mut offsets: SecondaryMap<Slot, Parts<u32>> = SecondaryMap::new();
+        let mut parts = Vec::new();
+        for (slot, data) in kernel.function.slots.iter() {
+            for (index, ty) in
+                part_types(flow.slot_shape(slot), data.ty, kernel.gangs.width).iter().enumerate()
+            {
+                offsets[slot].push(0);
+                parts.push((ty.bytes(), slot, index));
+            }
+        }
+        // Sizes are powers of two, so the largest first leaves each aligned.
+        parts.sort_by_key(|&(bytes, ..)| std::cmp::Reverse(bytes));
+        let mut end = 0;
+        for &(bytes, slot, index) in &parts {
+            offsets[slot][index] = end;
+            end += bytes;
+        }
+        let alive = end.next_multiple_of(4);
+        let keeps_alive = kernel.lockstep && kernel.complete.contains(&false);
+        let end = if keeps_alive { alive + 4 } else { end };
+        let align = parts.first().map_or(4, |&(bytes, ..)| bytes.clamp(4, 64));
+        Self { offsets, alive, bytes: end.next_multiple_of(align) }
+    }
+}
+
+impl Emitter<'_> {
+    fn places(&self, slot: Slot) -> impl Iterator<Item = Reg> {
+        self.state.offsets[slot].iter().map(|&offset| self.w.offset(self.gang.state, offset))
+    }
+
+    pub fn save(&self, slot: Slot, value: Value) {
+        let lanes = if self.f.slots[slot].whole { Mask::full(self.width) } else { self.mask };
+        for (part, place) in
+            self.to_parts(value, self.flow.slot_shape(slot)).into_iter().zip(self.places(slot))
+        {
+            self.blend_into(place, Memory::State, part, lanes.bits);
+        }
+    }
+
+    pub fn restore(&self, slot: Slot) -> Lanes {
+        let shape = self.flow.slot_shape(slot);
+        let types = part_types(shape, self.f.slots[slot].ty, self.width);
+        let load = |(ty, place)| self.w.load(ty, place, Memory::State);
+        from_parts(
+            shape,
+            &types.into_iter().zip(self.places(slot)).map(load).collect::<Parts<Reg>>(),
+        )
+    }
+}

@@ -1,0 +1,127 @@
+//! Collectives. A gang that has any is a warp.
+
+use std::mem::offset_of;
+
+use super::Emitter;
+use super::address::Address;
+use super::lanes::Lanes;
+use super::writer::{Memory, Reg, Ty};
+use crate::ir::{Inst, IntOp, Op, Special, Value, evaluate};
+use crate::options::Isa;
+use crate::runtime::{BlockContext, Collective, Exchange, WARP};
+
+impl Emitter<'_> {
+    /// A collective whose members are all here.
+    pub fn collective(&self, kind: Collective, inst: &Inst) -> Lanes {
+        let (w, members, value) = (self.w, self.lanes(inst.args[0]), inst.args[1]);
+        let combine = match kind {
+            Collective::Sync => return Lanes::uniform(Ty::I32.of(0)),
+            Collective::Shuffle => return self.shuffle(value, inst.args[2]),
+            Collective::Ballot => {
+                let ayes = w.and(self.bits(value), self.mask.bits);
+                return match members.as_uniform() {
+                    Some(members) => Lanes::uniform(w.and(ayes, members)),
+                    None => Lanes::Vector(w.and(w.splat(ayes, self.width), self.spread(members))),
+                };
+            }
+            Collective::Match => None,
+            Collective::Add => Some(IntOp::Add),
+            Collective::MinSigned => Some(IntOp::Min { signed: true }),
+            Collective::MaxSigned => Some(IntOp::Max { signed: true }),
+            Collective::MinUnsigned => Some(IntOp::Min { signed: false }),
+            Collective::MaxUnsigned => Some(IntOp::Max { signed: false }),
+            Collective::And => Some(IntOp::And),
+            Collective::Or => Some(IntOp::Or),
+            Collective::Xor => Some(IntOp::Xor),
+        };
+        match combine.zip(members.as_uniform()) {
+            Some((op, members)) => {
+                Lanes::uniform(self.reduce(op, self.vector(value), w.and(members, self.mask.bits)))
+            }
+            None => self.by_runtime(kind, &inst.args),
+        }
+    }
+
+    fn by_runtime(&self, kind: Collective, args: &[Value]) -> Lanes {
+        let (w, exchange) = (self.w, self.context.own_exchange);
+        self.offer(exchange, args);
+        let function = self.field(Ty::PTR, offset_of!(BlockContext, collective));
+        w.line(format_args!(
+            "call void {function:#}(i32 {}, {}, {exchange})",
+            kind as u32, self.mask.bits
+        ));
+        self.receive(exchange)
+    }
+
+    fn shuffle(&self, value: Value, source: Value) -> Lanes {
+        let (w, offered) = (self.w, self.active_or(self.vector(value), 0));
+        let in_warp = |lanes: Reg| w.and(lanes, WARP - 1);
+        if let Some(lane) = self.lanes(source).as_uniform() {
+            return Lanes::uniform(w.extract(offered, in_warp(lane)));
+        }
+        if let Some(pattern) = self.patterns.get(&source) {
+            return Lanes::Vector(
+                w.pick(offered, pattern.iter().map(|&lane| lane as u32 % self.width)),
+            );
+        }
+        let (base, sources) = (self.buffers[1], in_warp(self.vector(source)));
+        w.store(offered, base, Memory::Private);
+        if self.isa == Isa::Portable {
+            let source = self.by_lane(Lanes::Vector(sources), 0);
+            let read =
+                |lane| w.load(Ty::I32, w.element(base, Ty::I32, source(lane)), Memory::Private);
+            return Lanes::Vector(self.collect_lanes(Ty::I32, read));
+        }
+        let table = Address {
+            base,
+            scale: 4,
+            index: Lanes::Vector(sources),
+            signed: true,
+            run: None,
+            memory: Memory::Private,
+        };
+        Lanes::Vector(self.gather_avx2(table, sources, Ty::I32))
+    }
+
+    pub fn offer(&self, exchange: Reg, args: &[Value]) {
+        let fields = [
+            (offset_of!(Exchange, members), 32),
+            (offset_of!(Exchange, value), 64),
+            (offset_of!(Exchange, operand), 32),
+        ];
+        for (&arg, (field, bits)) in args.iter().zip(fields) {
+            let lanes = self.w.resize(self.vector(arg), bits, false);
+            self.blend_into(self.w.offset(exchange, field), Memory::Private, lanes, self.mask.bits);
+        }
+    }
+
+    pub fn receive(&self, exchange: Reg) -> Lanes {
+        let results = self.w.offset(exchange, offset_of!(Exchange, result));
+        Lanes::Vector(self.w.load(Ty::I32.times(self.width), results, Memory::Private))
+    }
+
+    /// Remembers a result that is a constant away from another value, or that is constant in each
+    /// lane, as the source of nearly every shuffle is.
+    pub fn note_constants(&mut self, inst: &Inst) {
+        let (f, result) = (self.f, inst.results[0]);
+        if let (Op::Int(IntOp::Add), &[x, c]) = (inst.op, &inst.args[..])
+            && let Some(constant) = f.constant(c)
+        {
+            self.sums.insert(result, (x, f.ty(c).signed(constant)));
+        }
+        let in_lane = |lane: usize| {
+            if inst.op == Op::Special(Special::WarpLane) {
+                return Some(lane as u64);
+            }
+            let known =
+                |arg: &Value| f.constant(*arg).or_else(|| Some(self.patterns.get(arg)?[lane]));
+            let args: smallvec::SmallVec<[u64; 3]> =
+                inst.args.iter().map(known).collect::<Option<_>>()?;
+            Some(evaluate(inst.op, f.ty(*inst.args.first()?), &args)? & f.ty(result).ones())
+        };
+        if self.width as usize == WARP && in_lane(0).is_some() {
+            let pattern = std::array::from_fn(|lane| in_lane(lane).unwrap_or(0));
+            self.patterns.insert(result, pattern);
+        }
+    }
+}

@@ -1,0 +1,502 @@
+//! LLVM IR as text. Nothing here knows about gangs.
+
+use std::cell::{Cell, RefCell};
+use std::collections::BTreeSet;
+use std::fmt::{self, Display, Formatter, Write};
+
+use crate::ir::Type;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Element {
+    Int(u32),
+    Float(u32),
+    Ptr,
+}
+
+/// A scalar type, or with `lanes` a vector.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Ty {
+    pub element: Element,
+    pub lanes: Option<u32>,
+}
+
+impl Ty {
+    pub const I1: Self = Self::int(1);
+    pub const I32: Self = Self::int(32);
+    pub const I64: Self = Self::int(64);
+    pub const PTR: Self = Self { element: Element::Ptr, lanes: None };
+
+    pub const fn int(bits: u32) -> Self {
+        Self { element: Element::Int(bits), lanes: None }
+    }
+
+    pub fn bits(self) -> u32 {
+        match self.element {
+            Element::Int(bits) | Element::Float(bits) => bits,
+            Element::Ptr => 64,
+        }
+    }
+
+    pub fn bytes(self) -> u32 {
+        self.bits().div_ceil(8) * self.lanes.unwrap_or(1)
+    }
+
+    pub fn times(self, lanes: u32) -> Self {
+        Self { lanes: Some(lanes), ..self }
+    }
+
+    pub fn scalar(self) -> Self {
+        Self { lanes: None, ..self }
+    }
+
+    pub fn with_ints(self, bits: u32) -> Self {
+        Self { element: Element::Int(bits), ..self }
+    }
+
+    pub fn with_floats(self, bits: u32) -> Self {
+        Self { element: Element::Float(bits), ..self }
+    }
+
+    /// The type as it appears in the name of an intrinsic.
+    pub fn suffix(self) -> String {
+        let lanes = self.lanes.map(|lanes| format!("v{lanes}")).unwrap_or_default();
+        match self.element {
+            Element::Int(bits) => format!("{lanes}i{bits}"),
+            Element::Float(bits) => format!("{lanes}f{bits}"),
+            Element::Ptr => format!("{lanes}p0"),
+        }
+    }
+
+    /// The integer `value`, in every lane.
+    pub fn of(self, value: i64) -> Reg {
+        let spare = 64u32.saturating_sub(self.bits());
+        Reg { ty: self, name: Name::Int(value << spare >> spare) }
+    }
+
+    pub fn poison(self) -> Reg {
+        Reg { ty: self, name: Name::Poison }
+    }
+}
+
+impl From<Type> for Ty {
+    fn from(ty: Type) -> Self {
+        Self::int(ty.bits())
+    }
+}
+
+impl Display for Ty {
+    fn fmt(&self, out: &mut Formatter<'_>) -> fmt::Result {
+        match (self.lanes, self.element) {
+            (Some(lanes), _) => write!(out, "<{lanes} x {}>", self.scalar()),
+            (_, Element::Int(bits)) => write!(out, "i{bits}"),
+            (_, Element::Float(16)) => out.write_str("half"),
+            (_, Element::Float(32)) => out.write_str("float"),
+            (_, Element::Float(_)) => out.write_str("double"),
+            (_, Element::Ptr) => out.write_str("ptr"),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Name {
+    Temporary(u32),
+    Int(i64),
+    Poison,
+}
+
+/// An LLVM value. It prints with its type, or without under `{:#}`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Reg {
+    pub ty: Ty,
+    name: Name,
+}
+
+impl Reg {
+    pub fn constant(self) -> Option<i64> {
+        if let Name::Int(value) = self.name { Some(value) } else { None }
+    }
+}
+
+impl Display for Reg {
+    fn fmt(&self, out: &mut Formatter<'_>) -> fmt::Result {
+        if !out.alternate() {
+            write!(out, "{} ", self.ty)?;
+        }
+        match (self.name, self.ty.lanes) {
+            (Name::Temporary(number), _) => write!(out, "%t{number}"),
+            (Name::Poison, _) => out.write_str("poison"),
+            (Name::Int(0), _) => out.write_str("zeroinitializer"),
+            (Name::Int(value), None) => write!(out, "{value}"),
+            (Name::Int(value), Some(_)) => write!(out, "splat ({} {value})", self.ty.scalar()),
+        }
+    }
+}
+
+/// A value, or an integer that takes the type of the operand beside it.
+pub trait Arg: Copy {
+    fn typed(self, ty: Ty) -> Reg;
+}
+
+impl Arg for Reg {
+    fn typed(self, _: Ty) -> Reg {
+        self
+    }
+}
+
+macro_rules! integer_args {
+    ($($int:ty),*) => {$(
+        impl Arg for $int {
+            fn typed(self, ty: Ty) -> Reg {
+                ty.of(self as i64)
+            }
+        }
+    )*};
+}
+integer_args!(i32, u32, i64, usize);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Label(u32);
+
+impl Display for Label {
+    fn fmt(&self, out: &mut Formatter<'_>) -> fmt::Result {
+        write!(out, "%l{}", self.0)
+    }
+}
+
+/// Which memory an access touches, so that LLVM can tell what cannot overlap.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Memory {
+    /// The function's own stack, or what it shares with the runtime.
+    Private,
+    /// Never written while the kernel runs.
+    Constant,
+    State,
+    /// Any of the next three.
+    Generic,
+    Global,
+    Shared,
+    Local,
+}
+
+impl Display for Memory {
+    fn fmt(&self, out: &mut Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Private => Ok(()),
+            Self::Constant => out.write_str(", !invariant.load !0"),
+            other => write!(out, ", !tbaa !{}", 10 + *other as u32),
+        }
+    }
+}
+
+const METADATA: &str = r#"!0 = !{}
+!1 = !{!"root"}
+!2 = !{!"state", !1}
+!3 = !{!"generic", !1}
+!4 = !{!"global", !3}
+!5 = !{!"shared", !3}
+!6 = !{!"local", !3}
+!7 = !{!"branch_weights", i32 2000, i32 1}
+!8 = !{!"branch_weights", i32 8, i32 1}
+!12 = !{!2, !2, i64 0}
+!13 = !{!3, !3, i64 0}
+!14 = !{!4, !4, i64 0}
+!15 = !{!5, !5, i64 0}
+!16 = !{!6, !6, i64 0}
+"#;
+
+/// How often a condition holds.
+#[derive(Clone, Copy)]
+pub enum Odds {
+    Unknown,
+    Mostly,
+    NearlyAlways,
+}
+
+/// Writes one function. Methods take `&self`, so that calls nest.
+#[derive(Default)]
+pub struct Writer {
+    allocas: RefCell<String>,
+    body: RefCell<String>,
+    declarations: RefCell<BTreeSet<String>>,
+    names: Cell<u32>,
+    block: Cell<u32>,
+}
+
+macro_rules! binary_methods {
+    ($($name:ident)*) => {$(
+        pub fn $name(&self, a: Reg, b: impl Arg) -> Reg {
+            self.binary(stringify!($name), a, b)
+        }
+    )*};
+}
+
+impl Writer {
+    /// `signature` is all between `define` and the opening brace.
+    pub fn finish(self, signature: &str) -> String {
+        let declarations: Vec<String> = self.declarations.into_inner().into_iter().collect();
+        let (allocas, body) = (self.allocas.into_inner(), self.body.into_inner());
+        format!(
+            "define {signature} {{\nl0:\n{allocas}{body}}}\n{}\n{METADATA}",
+            declarations.join("\n")
+        )
+    }
+
+    fn number(&self) -> u32 {
+        self.names.set(self.names.get() + 1);
+        self.names.get()
+    }
+
+    /// A name that the caller defines.
+    pub fn fresh(&self, ty: Ty) -> Reg {
+        Reg { ty, name: Name::Temporary(self.number()) }
+    }
+
+    pub fn line(&self, text: fmt::Arguments<'_>) {
+        // Writing to a string cannot fail.
+        let _ = writeln!(self.body.borrow_mut(), "  {text}");
+    }
+
+    pub fn value(&self, ty: Ty, text: fmt::Arguments<'_>) -> Reg {
+        let result = self.fresh(ty);
+        self.line(format_args!("{result:#} = {text}"));
+        result
+    }
+
+    pub fn alloca(&self, ty: Ty) -> Reg {
+        let result = self.fresh(Ty::PTR);
+        let align = ty.bytes().next_power_of_two().min(64);
+        let _ = writeln!(self.allocas.borrow_mut(), "  {result:#} = alloca {ty}, align {align}");
+        result
+    }
+
+    pub fn binary(&self, opcode: &str, a: Reg, b: impl Arg) -> Reg {
+        self.value(a.ty, format_args!("{opcode} {a}, {:#}", b.typed(a.ty)))
+    }
+
+    binary_methods!(add sub mul and or xor shl lshr udiv urem);
+
+    pub fn not(&self, a: Reg) -> Reg {
+        self.xor(a, -1)
+    }
+
+    /// `test` is such as `icmp slt` or `fcmp oeq`.
+    pub fn compare(&self, test: &str, a: Reg, b: impl Arg) -> Reg {
+        self.value(a.ty.with_ints(1), format_args!("{test} {a}, {:#}", b.typed(a.ty)))
+    }
+
+    pub fn eq(&self, a: Reg, b: impl Arg) -> Reg {
+        self.compare("icmp eq", a, b)
+    }
+
+    pub fn ne(&self, a: Reg, b: impl Arg) -> Reg {
+        self.compare("icmp ne", a, b)
+    }
+
+    pub fn select(&self, condition: Reg, yes: impl Arg, no: Reg) -> Reg {
+        self.value(no.ty, format_args!("select {condition}, {}, {no}", yes.typed(no.ty)))
+    }
+
+    pub fn cast(&self, opcode: &str, a: Reg, to: Ty) -> Reg {
+        if a.ty == to { a } else { self.value(to, format_args!("{opcode} {a} to {to}")) }
+    }
+
+    pub fn bitcast(&self, a: Reg, to: Ty) -> Reg {
+        self.cast("bitcast", a, to)
+    }
+
+    /// Extends or truncates each lane to `bits`.
+    pub fn resize(&self, a: Reg, bits: u32, signed: bool) -> Reg {
+        let extend = if signed { "sext" } else { "zext" };
+        self.cast(if bits < a.ty.bits() { "trunc" } else { extend }, a, a.ty.with_ints(bits))
+    }
+
+    pub fn freeze(&self, a: Reg) -> Reg {
+        self.value(a.ty, format_args!("freeze {a}"))
+    }
+
+    /// Calls a function that is declared on the way. `suffix` follows the call.
+    pub fn call_with(
+        &self,
+        result: Option<Ty>,
+        name: &str,
+        args: &[Reg],
+        suffix: impl Display,
+    ) -> Reg {
+        let returns = result.map_or("void".to_owned(), |ty| ty.to_string());
+        let types = list(args.iter().map(|arg| arg.ty));
+        self.declarations.borrow_mut().insert(format!("declare {returns} @{name}({types})"));
+        let call = format!("call {returns} @{name}({}){suffix}", list(args));
+        let Some(ty) = result else {
+            self.line(format_args!("{call}"));
+            return Ty::I1.poison();
+        };
+        self.value(ty, format_args!("{call}"))
+    }
+
+    /// An intrinsic that is overloaded on the type of its first argument, and returns that.
+    pub fn intrinsic(&self, name: &str, args: &[Reg]) -> Reg {
+        let ty = args[0].ty;
+        self.call_with(Some(ty), &format!("llvm.{name}.{}", ty.suffix()), args, "")
+    }
+
+    pub fn reduce(&self, name: &str, vector: Reg) -> Reg {
+        let name = format!("llvm.vector.reduce.{name}.{}", vector.ty.suffix());
+        self.call_with(Some(vector.ty.scalar()), &name, &[vector], "")
+    }
+
+    pub fn vector_of(&self, element: Ty, values: impl ExactSizeIterator<Item = i64>) -> Reg {
+        let ty = element.times(values.len() as u32);
+        self.value(
+            ty,
+            format_args!("bitcast {ty} <{}> to {ty}", list(values.map(|value| element.of(value)))),
+        )
+    }
+
+    pub fn splat(&self, a: Reg, lanes: u32) -> Reg {
+        let ty = a.ty.times(lanes);
+        if let Some(value) = a.constant() {
+            return ty.of(value);
+        }
+        let first = self.insert(ty.poison(), a, 0);
+        self.value(
+            ty,
+            format_args!("shufflevector {first}, {}, {}", ty.poison(), Ty::I32.times(lanes).of(0)),
+        )
+    }
+
+    pub fn insert(&self, vector: Reg, element: Reg, lane: u32) -> Reg {
+        self.value(vector.ty, format_args!("insertelement {vector}, {element}, i32 {lane}"))
+    }
+
+    pub fn extract(&self, vector: Reg, lane: impl Arg) -> Reg {
+        self.value(
+            vector.ty.scalar(),
+            format_args!("extractelement {vector}, {}", lane.typed(Ty::I32)),
+        )
+    }
+
+    /// Picks lanes from `a` followed by `b`.
+    pub fn shuffle(&self, a: Reg, b: Reg, lanes: impl Iterator<Item = u32>) -> Reg {
+        let picks: Vec<String> = lanes.map(|lane| format!("i32 {lane}")).collect();
+        let count = picks.len() as u32;
+        self.value(
+            a.ty.times(count),
+            format_args!("shufflevector {a}, {b}, <{count} x i32> <{}>", list(picks)),
+        )
+    }
+
+    pub fn pick(&self, a: Reg, lanes: impl Iterator<Item = u32>) -> Reg {
+        self.shuffle(a, a.ty.poison(), lanes)
+    }
+
+    /// Joins a power-of-two number of vectors end to end.
+    pub fn concatenate(&self, parts: &[Reg]) -> Reg {
+        if let [only] = *parts {
+            return only;
+        }
+        let (low, high) = parts.split_at(parts.len() / 2);
+        let (low, high) = (self.concatenate(low), self.concatenate(high));
+        self.shuffle(low, high, 0..2 * low.ty.lanes.unwrap_or(1))
+    }
+
+    /// Adds a number of bytes to a pointer.
+    pub fn offset(&self, pointer: Reg, bytes: impl Arg) -> Reg {
+        let bytes = bytes.typed(Ty::I64);
+        if bytes.constant() == Some(0) {
+            return pointer;
+        }
+        self.value(
+            Ty { lanes: bytes.ty.lanes, ..Ty::PTR },
+            format_args!("getelementptr i8, {pointer}, {bytes}"),
+        )
+    }
+
+    /// The address of an element in an array of `ty`.
+    pub fn element(&self, array: Reg, ty: Ty, index: Reg) -> Reg {
+        self.value(Ty::PTR, format_args!("getelementptr {ty}, {array}, {index}"))
+    }
+
+    /// Promises no alignment, so that a misaligned kernel does not fault at random.
+    pub fn load(&self, ty: Ty, pointer: Reg, memory: Memory) -> Reg {
+        self.value(ty, format_args!("load {ty}, {pointer}, align 1{memory}"))
+    }
+
+    pub fn store(&self, value: Reg, pointer: Reg, memory: Memory) {
+        self.line(format_args!("store {value}, {pointer}, align 1{memory}"));
+    }
+
+    pub fn label(&self) -> Label {
+        Label(self.number())
+    }
+
+    pub fn start(&self, label: Label) {
+        self.block.set(label.0);
+        let _ = writeln!(self.body.borrow_mut(), "l{}:", label.0);
+    }
+
+    pub fn here(&self) -> Label {
+        Label(self.block.get())
+    }
+
+    pub fn jump(&self, to: Label) {
+        self.line(format_args!("br label {to}"));
+    }
+
+    pub fn branch(&self, condition: Reg, odds: Odds, yes: Label, no: Label) {
+        let weights = match odds {
+            Odds::Unknown => "",
+            Odds::Mostly => ", !prof !8",
+            Odds::NearlyAlways => ", !prof !7",
+        };
+        self.line(format_args!("br {condition}, label {yes}, label {no}{weights}"));
+    }
+
+    pub fn switch(&self, on: Reg, otherwise: Label, cases: impl Iterator<Item = (u32, Label)>) {
+        let cases: String = cases.map(|(value, to)| format!(" i32 {value}, label {to}")).collect();
+        self.line(format_args!("switch {on}, label {otherwise} [{cases} ]"));
+    }
+
+    /// Runs one of two pieces of code and merges their results. No condition means the first.
+    pub fn either(
+        &self,
+        condition: Option<Reg>,
+        odds: Odds,
+        yes: impl FnOnce() -> Option<Reg>,
+        no: impl FnOnce() -> Option<Reg>,
+    ) -> Option<Reg> {
+        let Some(condition) = condition else { return yes() };
+        let (first, second, after) = (self.label(), self.label(), self.label());
+        self.branch(condition, odds, first, second);
+        self.start(first);
+        let (a, from_a) = (yes(), self.here());
+        self.jump(after);
+        self.start(second);
+        let (b, from_b) = (no(), self.here());
+        self.jump(after);
+        self.start(after);
+        let (a, b) = a.zip(b)?;
+        Some(self.value(a.ty, format_args!("phi {} [{a:#}, {from_a}], [{b:#}, {from_b}]", a.ty)))
+    }
+
+    /// Runs `body` on `first`, and again on the value that it returns while its condition holds.
+    /// Returns the last value.
+    pub fn repeat(&self, first: Reg, body: impl FnOnce(Reg) -> (Reg, Reg)) -> Reg {
+        let (before, header, latch, after) =
+            (self.here(), self.label(), self.label(), self.label());
+        let carried = self.fresh(first.ty);
+        self.jump(header);
+        self.start(header);
+        let phi = format_args!("phi {} [{first:#}, {before}], [{carried:#}, {latch}]", first.ty);
+        let (next, again) = body(self.value(first.ty, phi));
+        self.jump(latch);
+        self.start(latch);
+        self.line(format_args!("{carried:#} = bitcast {next} to {}", next.ty));
+        self.branch(again, Odds::Unknown, header, after);
+        self.start(after);
+        carried
+    }
+}
+
+pub fn list(items: impl IntoIterator<Item = impl Display>) -> String {
+    items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(", ")
+}

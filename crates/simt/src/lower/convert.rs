@@ -1,0 +1,143 @@
+//! `cvt`.
+
+use gantry_ptx::Type as Ptx;
+
+use super::decode::{Decoder, HALVES, REALS, SIGNED, UNSIGNED, is_float, is_signed};
+use super::float::{Finish, elements};
+use super::function::Lowerer;
+use super::integer::range;
+use super::scope::value_type;
+use crate::error::Result;
+use crate::ir::{Builder, FloatOp, Op, Rounding, Type, Value};
+use crate::numeric::{Format, canonical_nan, flush};
+
+const SCALARS: &[&[Ptx]] = &[SIGNED, UNSIGNED, REALS, &[Ptx::U8, Ptx::S8, Ptx::F16, Ptx::Bf16]];
+
+impl<'m> Lowerer<'m, '_> {
+    pub fn cvt(&mut self, d: &mut Decoder<'m>) -> Result<()> {
+        if d.has("pack") {
+            return self.cvt_pack(d);
+        }
+        if d.has("tf32") {
+            return self.cvt_tf32(d);
+        }
+        let to_type = d.ty(&[SIGNED, UNSIGNED, REALS, HALVES, &[Ptx::U8, Ptx::S8]])?;
+        let from_type = d.ty(SCALARS)?;
+        let count = elements(to_type).1 as usize;
+        let operands = d.exactly(count + 1)?;
+        let conversion = Conversion::take(d, to_type, from_type)?;
+        // The first source goes in the upper half.
+        let mut parts = Vec::new();
+        for source in operands[1..].iter().rev() {
+            let x = self.read_low(source, from_type)?;
+            parts.push(conversion.apply(&self.b, x));
+        }
+        self.write_extended(&operands[0], self.b.pack(&parts, value_type(to_type)), to_type)
+    }
+
+    /// Keeps ten bits of the fraction, with ties going away from zero.
+    fn cvt_tf32(&mut self, d: &mut Decoder<'m>) -> Result<()> {
+        d.any(&["rna"]).ok_or_else(|| d.unsupported())?;
+        let (finite, ty) = (d.has("satfinite"), d.ty(&[&[Ptx::F32]])?);
+        let (to, [x]) = self.sources(d, ty)?;
+        let b = &self.b;
+        let rounded = b.add(x, 0x1000);
+        let rounded = if finite { limit_to_finite(b, Format::F32, rounded) } else { rounded };
+        self.write(to, b.and(b.select(b.is_nan(x), canonical_nan(Type::I32), rounded), !0x1fff))
+    }
+
+    /// Saturates two integers, and shifts them into the low end of a word.
+    fn cvt_pack(&mut self, d: &mut Decoder<'m>) -> Result<()> {
+        d.require("sat")?;
+        let field = d.one_of(&["u16", "s16", "u8", "s8", "u4", "s4", "u2", "s2"])?;
+        let bits: u32 = field[1..].parse().map_err(|_| d.unsupported())?;
+        let ty = d.ty(&[&[Ptx::S32]])?;
+        let (to, [x, y, rest]) = if bits == 16 {
+            let (to, [x, y]) = self.sources(d, ty)?;
+            (to, [x, y, self.b.word(0)])
+        } else {
+            d.require("b32")?;
+            self.sources(d, ty)?
+        };
+        let b = &self.b;
+        let least: i32 = if field.starts_with('s') { -1 << (bits - 1) } else { 0 };
+        let ones: i32 = (1 << bits) - 1;
+        let shift_in =
+            |word, x| b.or(b.shl(word, bits), b.and(b.smin(b.smax(x, least), least + ones), ones));
+        self.write(to, shift_in(shift_in(rest, x), y))
+    }
+}
+
+struct Conversion {
+    to: Ptx,
+    from: Ptx,
+    rounding: Rounding,
+    /// The rounding to a whole number, if any.
+    integral: Option<Rounding>,
+    finish: Finish,
+    finite: bool,
+}
+
+impl Conversion {
+    fn take(d: &mut Decoder<'_>, to: Ptx, from: Ptx) -> Result<Self> {
+        let rounding = if is_float(to) { d.rounding("") } else { None };
+        let integral = if is_float(from) { d.rounding("i") } else { None };
+        let (format, source) = (elements(to).0, elements(from).0);
+        let needs_rounding = match (is_float(to), is_float(from)) {
+            (true, true) => format.ty() < source.ty(),
+            (to_float, from_float) => to_float || from_float,
+        };
+        if needs_rounding && rounding.or(integral).is_none() {
+            return Err(d.invalid("needs a rounding modifier"));
+        }
+        let finite = is_float(to) && d.has("satfinite");
+        let rounding = rounding.unwrap_or(Rounding::Nearest);
+        Ok(Self { to, from, rounding, integral, finish: Finish::take(d), finite })
+    }
+
+    fn apply(&self, b: &Builder<'_>, x: Value) -> Value {
+        let (format, source) = (elements(self.to).0, elements(self.from).0);
+        // `.ftz` concerns `f32` alone, on either side.
+        let x = if self.finish.flush && self.from == Ptx::F32 { flush(b, x) } else { x };
+        let finish = Finish { flush: self.finish.flush && self.to == Ptx::F32, ..self.finish };
+        let result = match (is_float(self.to), is_float(self.from)) {
+            (false, false) => return self.between_integers(b, x),
+            (false, true) => {
+                let rounding = self.integral.unwrap_or(Rounding::Zero);
+                return source.to_integer(b, x, value_type(self.to), is_signed(self.to), rounding);
+            }
+            (true, false) => format.round_integer(b, x, is_signed(self.from), self.rounding),
+            (true, true) => {
+                let wide = source.widen(b, x);
+                let to_whole = |rounding| b.unary(Op::Float(FloatOp::ToIntegral(rounding)), wide);
+                format.round(b, self.integral.map_or(wide, to_whole), self.rounding)
+            }
+        };
+        let result = if self.finite { limit_to_finite(b, format, result) } else { result };
+        finish.apply(b, format, result)
+    }
+
+    fn between_integers(&self, b: &Builder<'_>, mut x: Value) -> Value {
+        let (to, signed) = (value_type(self.to), is_signed(self.from));
+        if self.finish.saturate {
+            let (least, greatest) = range(to, is_signed(self.to));
+            let (lowest, highest) = range(b.ty(x), signed);
+            if lowest < least {
+                x = b.smax(x, least as i64);
+            }
+            if highest > greatest {
+                x = if signed { b.smin(x, greatest as u64) } else { b.umin(x, greatest as u64) };
+            }
+        }
+        b.resize(x, to, signed)
+    }
+}
+
+/// Replaces an infinity with the greatest number of its sign.
+fn limit_to_finite(b: &Builder<'_>, format: Format, x: Value) -> Value {
+    let magnitude = b.and(x, !format.ty().sign_bit());
+    let beyond = b.sub(magnitude, format.exponent_mask());
+    // Rounding to `tf32` may leave low bits set, which do not make a NaN there.
+    let slack = if format == Format::F32 { 0x2000 } else { 1 };
+    b.select(b.ult(beyond, slack), b.sub(b.sub(x, beyond), 1), x)
+}

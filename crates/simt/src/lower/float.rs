@@ -1,0 +1,178 @@
+//! Floating-point arithmetic, in every format.
+
+use gantry_ptx::Type as Ptx;
+
+use super::decode::{Decoder, HALVES, REALS};
+use super::function::Lowerer;
+use super::scope::value_type;
+use crate::error::Result;
+use crate::ir::{Builder, FloatOp, Op, Rounding, Type, Value, Values};
+use crate::numeric::{self, Format, approximate, canonical_nan, directed};
+
+/// The format of a float type's elements, and how many it packs.
+pub fn elements(ty: Ptx) -> (Format, u32) {
+    match ty {
+        Ptx::F16 => (Format::F16, 1),
+        Ptx::F16x2 => (Format::F16, 2),
+        Ptx::Bf16 => (Format::Bf16, 1),
+        Ptx::Bf16x2 => (Format::Bf16, 2),
+        Ptx::F64 => (Format::F64, 1),
+        _ => (Format::F32, 1),
+    }
+}
+
+/// What may be done to a result once it is rounded.
+#[derive(Clone, Copy)]
+pub struct Finish {
+    pub flush: bool,
+    pub saturate: bool,
+    pub relu: bool,
+}
+
+impl Finish {
+    pub fn take(d: &mut Decoder<'_>) -> Self {
+        Self { flush: d.has("ftz"), saturate: d.has("sat"), relu: d.has("relu") }
+    }
+
+    pub fn apply(self, b: &Builder<'_>, format: Format, mut x: Value) -> Value {
+        if self.flush {
+            x = format.flush(b, x);
+        }
+        if self.saturate {
+            let clamped = b.unary(Op::Float(FloatOp::Saturate), format.widen(b, x));
+            x = format.round(b, clamped, Rounding::Nearest);
+        }
+        if self.relu {
+            // A NaN is canonical by now, and so positive.
+            x = b.smax(x, 0);
+        }
+        x
+    }
+}
+
+/// One float instruction, without its operands.
+struct Operation<'m> {
+    opcode: &'m str,
+    format: Format,
+    rounding: Rounding,
+    approximate: bool,
+    nan_wins: bool,
+    magnitudes: bool,
+    xor_sign: bool,
+    finish: Finish,
+}
+
+impl<'m> Lowerer<'m, '_> {
+    pub fn float(&mut self, d: &mut Decoder<'m>) -> Result<()> {
+        let opcode = d.opcode();
+        let (types, arity): (&[&[Ptx]], usize) = match opcode {
+            "fma" => (&[REALS, HALVES], 3),
+            "mad" => (&[REALS], 3),
+            "add" | "sub" | "mul" | "min" | "max" => (&[REALS, HALVES], 2),
+            "div" => (&[REALS], 2),
+            "abs" | "neg" => (&[REALS, HALVES], 1),
+            "ex2" | "tanh" => (&[&[Ptx::F32], HALVES], 1),
+            "rcp" | "sqrt" | "rsqrt" => (&[REALS], 1),
+            _ => (&[&[Ptx::F32]], 1),
+        };
+        let ty = d.ty(types)?;
+        let (format, count) = elements(ty);
+        let is_extreme = matches!(opcode, "min" | "max");
+        let operation = Operation {
+            opcode,
+            format,
+            rounding: d.rounding("").unwrap_or(Rounding::Nearest),
+            approximate: d.any(&["approx", "full"]).is_some(),
+            nan_wins: is_extreme && d.has("NaN"),
+            magnitudes: is_extreme && d.has("abs"),
+            xor_sign: is_extreme && d.has("xorsign"),
+            finish: Finish::take(d),
+        };
+        let is_half = format.ty() == Type::I16;
+        if (is_half && operation.rounding != Rounding::Nearest)
+            || (!is_half && operation.finish.relu)
+        {
+            return Err(d.unsupported());
+        }
+        let operands = d.exactly(arity + 1)?;
+        let sources = operands[1..].iter().map(|operand| self.read(operand, ty));
+        let sources: Values = sources.collect::<Result<_>>()?;
+
+        let b = &self.b;
+        let element = |index: u32| {
+            let args: Values = sources.iter().map(|&x| b.part(x, format.ty(), index)).collect();
+            operation.apply(b, args)
+        };
+        let results: Values = (0..count).map(element).collect();
+        self.write(&operands[0], b.pack(&results, value_type(ty)))
+    }
+
+    pub fn copysign(&mut self, d: &mut Decoder<'m>) -> Result<()> {
+        let ty = d.ty(&[REALS])?;
+        let (to, [sign, magnitude]) = self.sources(d, ty)?;
+        self.write(to, numeric::copy_sign(&self.b, magnitude, sign))
+    }
+}
+
+impl Operation<'_> {
+    fn apply(&self, b: &Builder<'_>, mut args: Values) -> Value {
+        let format = self.format;
+        // Two to the power of a subnormal is 1 either way.
+        if self.finish.flush && self.opcode != "ex2" {
+            args.iter_mut().for_each(|arg| *arg = format.flush(b, *arg));
+        }
+        let result = match (self.opcode, &args[..]) {
+            ("fma", &[x, y, z]) if format.ty() == Type::I16 => {
+                directed::fma(b, format, [x, y, z], self.rounding)
+            }
+            // An `f32` has enough bits that rounding a half twice does no harm.
+            _ => {
+                let wide: Values = args.iter().map(|&arg| format.widen(b, arg)).collect();
+                format.round(b, self.compute(b, &wide), Rounding::Nearest)
+            }
+        };
+        self.finish.apply(b, format, result)
+    }
+
+    fn compute(&self, b: &Builder<'_>, args: &[Value]) -> Value {
+        let rounded = |op, args: &[Value]| directed::arithmetic(b, op, args, self.rounding);
+        let x = args[0];
+        match self.opcode {
+            "add" => rounded(FloatOp::Add, args),
+            "sub" => rounded(FloatOp::Sub, args),
+            "mul" => rounded(FloatOp::Mul, args),
+            "div" => rounded(FloatOp::Div, args),
+            "fma" | "mad" => rounded(FloatOp::Fma, args),
+            "sqrt" => rounded(FloatOp::Sqrt, args),
+            "rcp" => self.coarse(b, x, |x| rounded(FloatOp::Div, &[b.like(x, 1.0), x])),
+            "rsqrt" => self.coarse(b, x, |x| b.fdiv(b.like(x, 1.0), rounded(FloatOp::Sqrt, &[x]))),
+            "abs" => b.fabs(x),
+            "neg" => b.fneg(x),
+            "ex2" => approximate::exp2(b, x),
+            "lg2" => approximate::log2(b, x),
+            "sin" => approximate::sin(b, x),
+            "cos" => approximate::cos(b, x),
+            "tanh" => approximate::tanh(b, x),
+            _ => self.extreme(b, x, args[1]),
+        }
+    }
+
+    /// `.approx.ftz.f64` reads and writes only the upper word.
+    fn coarse(&self, b: &Builder<'_>, x: Value, function: impl Fn(Value) -> Value) -> Value {
+        if !(self.approximate && self.finish.flush && self.format == Format::F64) {
+            return function(x);
+        }
+        let upper = u64::MAX << 32;
+        let result = function(b.and(x, upper));
+        b.and(b.select(b.unordered(x, result), canonical_nan(Type::I64), result), upper)
+    }
+
+    fn extreme(&self, b: &Builder<'_>, x: Value, y: Value) -> Value {
+        let [first, second] = [x, y].map(|arg| if self.magnitudes { b.fabs(arg) } else { arg });
+        let result = numeric::extreme(b, first, second, self.opcode == "max", self.nan_wins);
+        if !self.xor_sign {
+            return result;
+        }
+        b.select(b.is_nan(result), result, numeric::copy_sign(b, result, b.xor(x, y)))
+    }
+}

@@ -1,0 +1,139 @@
+//! The list of opcodes, and guards.
+
+use gantry_ptx::{self as ptx, Instruction};
+
+use super::decode::Decoder;
+use super::function::Lowerer;
+use crate::error::Result;
+use crate::ir::Terminator;
+use crate::runtime::Trap;
+
+type Handler<'m, 'u> = fn(&mut Lowerer<'m, 'u>, &mut Decoder<'m>) -> Result<()>;
+
+/// Opcodes that need a later device than the one that the CPU presents.
+const ABOVE_SM_80: &[&str] = &[
+    "clusterlaunchcontrol",
+    "elect",
+    "getctarank",
+    "griddepcontrol",
+    "mapa",
+    "multimem",
+    "setmaxnreg",
+    "stmatrix",
+    "tcgen05",
+    "tensormap",
+    "wgmma",
+];
+
+impl<'m, 'u> Lowerer<'m, 'u> {
+    pub fn instruction(&mut self, instruction: &'m Instruction) -> Result<()> {
+        self.span = instruction.span;
+        self.b.offset.set(instruction.span.start);
+        self.guard = None;
+        let d = &mut Decoder::new(instruction);
+        let guard =
+            instruction.guard.as_ref().map(|p| self.read(p, ptx::Type::Pred)).transpose()?;
+
+        if d.opcode() == "bra" {
+            self.bra(d, guard)?;
+        } else if let Some(handler) = Self::arithmetic(d) {
+            // The instruction may overwrite its own guard.
+            self.guard = guard.map(|guard| self.b.unary(crate::ir::Op::Copy, guard));
+            handler(self, d)?;
+        } else if let Some(handler) = Self::with_effect(d) {
+            let after = guard.map(|guard| {
+                let after = self.b.new_block();
+                self.b.branch_if(self.b.not(guard), after);
+                after
+            });
+            handler(self, d)?;
+            after.into_iter().for_each(|after| self.b.fall_into(after));
+        } else if ABOVE_SM_80.contains(&d.opcode()) {
+            let name = d.name();
+            let message = format!("`{name}` needs compute capability 9.0 or more; the CPU has 8.0");
+            return Err(self.unsupported(message));
+        } else {
+            return Err(d.unsupported());
+        }
+        d.finish()
+    }
+
+    /// Instructions that only write registers. A guard selects their result.
+    fn arithmetic(d: &Decoder<'m>) -> Option<Handler<'m, 'u>> {
+        Some(match d.opcode() {
+            "add" | "sub" | "mul" | "mad" | "div" | "min" | "max" | "abs" | "neg"
+                if d.is_float() =>
+            {
+                Self::float
+            }
+            "fma" | "rcp" | "sqrt" | "rsqrt" | "ex2" | "lg2" | "sin" | "cos" | "tanh" => {
+                Self::float
+            }
+            "copysign" => Self::copysign,
+            "add" | "sub" | "addc" | "subc" => Self::add_or_subtract,
+            "mul" | "mad" | "madc" | "mul24" | "mad24" => Self::multiply,
+            "div" | "rem" | "min" | "max" => Self::signed_or_unsigned,
+            "abs" | "neg" => Self::change_sign,
+            "sad" => Self::sad,
+            "dp2a" | "dp4a" => Self::dot_product,
+            "and" | "or" | "xor" | "not" | "cnot" => Self::logic,
+            "lop3" => Self::lop3,
+            "shl" | "shr" => Self::shift,
+            "shf" => Self::funnel_shift,
+            "popc" | "clz" | "brev" => Self::count_bits,
+            "bfind" => Self::bfind,
+            "fns" => Self::fns,
+            "bfe" => Self::bfe,
+            "bfi" => Self::bfi,
+            "bmsk" => Self::bmsk,
+            "szext" => Self::szext,
+            "prmt" => Self::prmt,
+            "setp" => Self::setp,
+            "set" => Self::set,
+            "selp" => Self::selp,
+            "slct" => Self::slct,
+            "testp" => Self::testp,
+            "cvt" => Self::cvt,
+            "mov" => Self::mov,
+            "cvta" => Self::cvta,
+            "isspacep" => Self::isspacep,
+            "vadd2" | "vsub2" | "vavrg2" | "vabsdiff2" | "vmin2" | "vmax2" | "vset2" | "vadd4"
+            | "vsub4" | "vavrg4" | "vabsdiff4" | "vmin4" | "vmax4" | "vset4" => Self::packed_video,
+            _ => return None,
+        })
+    }
+
+    /// Instructions that a guard must branch around.
+    fn with_effect(d: &Decoder<'m>) -> Option<Handler<'m, 'u>> {
+        Some(match d.opcode() {
+            "ld" | "ldu" => Self::load,
+            "st" => Self::store,
+            "atom" | "red" => Self::atomic,
+            "membar" | "fence" => Self::fence,
+            "prefetch" | "prefetchu" | "applypriority" | "discard" | "pmevent" => Self::hint,
+            "nanosleep" => Self::nanosleep,
+            "alloca" | "stacksave" | "stackrestore" => Self::stack,
+            "bar" | "barrier" => Self::barrier,
+            "activemask" => Self::activemask,
+            "shfl" => Self::shuffle,
+            "vote" => Self::vote,
+            "match" => Self::match_lanes,
+            "redux" => Self::redux,
+            "call" => Self::call,
+            "brx" => Self::brx,
+            "ret" | "exit" | "trap" | "brkpt" => Self::leave,
+            _ => return None,
+        })
+    }
+
+    fn leave(&mut self, d: &mut Decoder<'m>) -> Result<()> {
+        d.has("uni");
+        let [] = d.operands()?;
+        match d.opcode() {
+            "ret" => self.ret(),
+            "exit" => self.b.leave(Terminator::Exit),
+            _ => self.b.trap(Trap::Instruction),
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,339 @@
+//! Loads, stores, addresses and fences.
+
+use gantry_ptx::{Operand, Type as Ptx};
+
+use super::decode::{BITS, BYTES, Decoder, HALVES, REALS, SIGNED, UNSIGNED};
+use super::function::Lowerer;
+use super::scope::{Binding, value_type};
+use super::{MAX_LOCAL_BYTES, Stack};
+use crate::error::Result;
+use crate::ir::{Access, Fence, Op, Space, Special, Type, Value, Values};
+use crate::runtime::Trap;
+
+const STORABLE: &[&[Ptx]] = &[BYTES, BITS, SIGNED, UNSIGNED, REALS, HALVES, &[Ptx::B128]];
+const POINTERS: &[&[Ptx]] = &[&[Ptx::U32, Ptx::U64]];
+
+/// A state space as an instruction names it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Named {
+    Memory(Space),
+    Const,
+    Param,
+}
+
+/// The ordering that an access or a fence asks for.
+#[derive(Clone, Copy)]
+pub struct Ordering<'m> {
+    semantics: Option<&'m str>,
+    fence: Fence,
+}
+
+impl<'m> Ordering<'m> {
+    pub fn take(d: &mut Decoder<'m>) -> Self {
+        let semantics = d.any(&["volatile", "relaxed", "acquire", "release", "acq_rel", "sc"]);
+        d.any(&["weak", "mmio"]);
+        let fence = match d.any(&["cta", "gl", "gpu", "sys"]) {
+            Some("cta") => Fence::Block,
+            _ if semantics == Some("sc") || d.opcode() == "membar" => Fence::Sequential,
+            _ => Fence::AcquireRelease,
+        };
+        Self { semantics, fence }
+    }
+}
+
+pub fn take_space(d: &mut Decoder<'_>) -> Named {
+    let named = d.take(|word| {
+        Some(match word {
+            "global" => Named::Memory(Space::Global),
+            "shared" | "shared::cta" => Named::Memory(Space::Shared),
+            "local" => Named::Memory(Space::Local),
+            "const" => Named::Const,
+            "param" | "param::entry" | "param::func" => Named::Param,
+            _ => return None,
+        })
+    });
+    named.unwrap_or(Named::Memory(Space::Generic))
+}
+
+/// Takes the cache hints, and returns the operands without the cache policy that one of them adds.
+pub fn without_hints<'m>(d: &mut Decoder<'m>, count: usize) -> Result<&'m [Operand]> {
+    let policy = usize::from(d.has("L2::cache_hint"));
+    while d
+        .take(|word| (word.starts_with("L1::") || word.starts_with("L2::")).then_some(()))
+        .is_some()
+    {}
+    Ok(&d.exactly(count + policy)?[..count])
+}
+
+/// What `ld` and `st` have in common.
+struct Transfer<'m> {
+    named: Named,
+    ordering: Ordering<'m>,
+    volatile: bool,
+    ty: Ptx,
+    count: usize,
+    operands: &'m [Operand],
+}
+
+impl<'m> Transfer<'m> {
+    fn take(d: &mut Decoder<'m>) -> Result<Self> {
+        let (named, ordering, count) = (take_space(d), Ordering::take(d), d.vector());
+        // Loads that pass the first-level cache are how older code polls.
+        let cache = d.any(&["ca", "cg", "cs", "lu", "cv", "wb", "wt"]);
+        let volatile = ordering.semantics.is_some() || matches!(cache, Some("cg" | "cv"));
+        d.has("nc");
+        let (ty, count) = match d.ty(STORABLE)? {
+            Ptx::B128 => (Ptx::B64, 2 * count),
+            ty => (ty, count),
+        };
+        if ty.bytes() as usize * count > 32 {
+            return Err(d.invalid("moves more than 32 bytes"));
+        }
+        Ok(Self { named, ordering, volatile, ty, count, operands: without_hints(d, 2)? })
+    }
+
+    fn access(&self, space: Space) -> Access {
+        Access { space, volatile: self.volatile && space != Space::Local }
+    }
+}
+
+impl<'m> Lowerer<'m, '_> {
+    /// The space and address of `[base+offset]`.
+    pub fn address(&mut self, operand: &'m Operand, named: Named) -> Result<(Space, Value)> {
+        let (name, offset) = match operand {
+            Operand::Address(name, offset) => (name.as_deref(), *offset),
+            _ => return Err(self.invalid("an operand here must be an address in brackets")),
+        };
+        let space = match named {
+            Named::Memory(space) => space,
+            Named::Param if !self.is_kernel() => Space::Local,
+            Named::Const | Named::Param => Space::Global,
+        };
+        let Some(name) = name else {
+            return Ok((space, self.b.int(space.address_type(), offset as u64)));
+        };
+        let (space, base) = match self.binding(name)? {
+            Binding::Register(parts) if parts.len() == 1 && self.b.ty(parts[0]) >= Type::I32 => {
+                (space, self.b.cast(parts[0], space.address_type()))
+            }
+            binding => {
+                let home = match binding {
+                    Binding::Local(_) => Space::Local,
+                    Binding::Shared(_) | Binding::DynamicShared => Space::Shared,
+                    _ => Space::Global,
+                };
+                if space != home && space != Space::Generic {
+                    return Err(self.invalid(format!("`{name}` is in another state space")));
+                }
+                (home, self.address_of(name, &binding)?)
+            }
+        };
+        Ok((space, self.b.add(base, offset)))
+    }
+
+    /// The binding and byte offset of `[name+offset]`, if it names a parameter.
+    fn parameter_at(
+        &mut self,
+        operand: &'m Operand,
+        t: &Transfer<'_>,
+    ) -> Result<Option<(Binding, u32)>> {
+        let Operand::Address(Some(name), offset) = operand else { return Ok(None) };
+        let binding = self.binding(name)?;
+        let (Binding::Param { bytes, .. } | Binding::Argument { bytes, .. }) = binding else {
+            return Ok(None);
+        };
+        // Compilers move the last bytes of a struct with an access that runs on into its padding.
+        let inside = (0..i64::from(bytes)).contains(offset);
+        if !inside || t.named != Named::Param {
+            return Err(self.invalid(format!("the access is outside the parameter `{name}`")));
+        }
+        Ok(Some((binding, *offset as u32)))
+    }
+
+    pub fn load(&mut self, d: &mut Decoder<'m>) -> Result<()> {
+        let t = Transfer::take(d)?;
+        let ty = value_type(t.ty);
+        let values: Values =
+            if let Some((binding, start)) = self.parameter_at(&t.operands[1], &t)? {
+                let element = |offset| match &binding {
+                    Binding::Param { chunks, .. } => self.read_chunks(chunks, offset, ty),
+                    Binding::Argument { offset: base, .. } => {
+                        self.b.emit(Op::Argument(base + offset), &[], ty)
+                    }
+                    _ => unreachable!("only parameters are returned"),
+                };
+                (start..).step_by(ty.bytes() as usize).take(t.count).map(element).collect()
+            } else {
+                let (space, address) = self.address(&t.operands[1], t.named)?;
+                let values: Values = (0..t.count).map(|_| self.b.new_value(ty)).collect();
+                self.ordered(t.ordering, || {
+                    self.b.push(Op::Load(t.access(space)), &[address], &values)
+                });
+                values
+            };
+        self.write_elements(&t.operands[0], &values, t.ty)
+    }
+
+    pub fn store(&mut self, d: &mut Decoder<'m>) -> Result<()> {
+        let t = Transfer::take(d)?;
+        let mut values = self.read_elements(&t.operands[1], t.ty, t.count)?;
+        match self.parameter_at(&t.operands[0], &t)? {
+            Some((Binding::Param { chunks, .. }, start)) => {
+                for (value, offset) in
+                    values.into_iter().zip((start..).step_by(t.ty.bytes() as usize))
+                {
+                    self.write_chunks(&chunks, offset, value);
+                }
+            }
+            None if t.named != Named::Const && (t.named != Named::Param || !self.is_kernel()) => {
+                let (space, address) = self.address(&t.operands[0], t.named)?;
+                values.insert(0, address);
+                self.ordered(t.ordering, || self.b.push(Op::Store(t.access(space)), &values, &[]));
+            }
+            _ => return Err(d.invalid("writes to memory that is read-only")),
+        }
+        Ok(())
+    }
+
+    /// The chunks that overlap `bytes` at `offset`, each with its start less `offset`, in bits.
+    fn overlapping(
+        chunks: &[Value],
+        offset: u32,
+        bytes: u32,
+    ) -> impl Iterator<Item = (Value, i32)> {
+        let starts = chunks.iter().copied().zip((0u32..).step_by(8));
+        let hit = starts.filter(move |&(_, start)| start < offset + bytes && offset < start + 8);
+        hit.map(move |(chunk, start)| (chunk, 8 * (start as i32 - offset as i32)))
+    }
+
+    /// Shifts left, or right for a negative count, and resizes to `ty`.
+    fn moved(&self, x: Value, count: i32, ty: Type) -> Value {
+        let b = &self.b;
+        if count < 0 { b.cast(b.lshr(x, -count), ty) } else { b.shl(b.cast(x, ty), count) }
+    }
+
+    fn read_chunks(&self, chunks: &[Value], offset: u32, ty: Type) -> Value {
+        let pieces = Self::overlapping(chunks, offset, ty.bytes());
+        pieces.fold(self.b.int(ty, 0), |all, (chunk, at)| self.b.or(all, self.moved(chunk, at, ty)))
+    }
+
+    fn write_chunks(&self, chunks: &[Value], offset: u32, value: Value) {
+        let b = &self.b;
+        for (chunk, at) in Self::overlapping(chunks, offset, b.ty(value).bytes()) {
+            let [bits, mask] = [value, b.like(value, -1)].map(|x| self.moved(x, -at, b.ty(chunk)));
+            b.assign(chunk, b.or(b.and(chunk, b.not(mask)), bits));
+        }
+    }
+
+    /// Puts fences round an access, as its ordering needs.
+    pub fn ordered<T>(&self, ordering: Ordering<'_>, access: impl FnOnce() -> T) -> T {
+        let fence_for = |side: &str| {
+            if ordering.semantics.is_some_and(|asked| asked == side || asked == "acq_rel") {
+                self.b.push(Op::Fence(ordering.fence), &[], &[]);
+            }
+        };
+        fence_for("release");
+        let result = access();
+        fence_for("acquire");
+        result
+    }
+
+    /// `membar` and `fence`.
+    pub fn fence(&mut self, d: &mut Decoder<'m>) -> Result<()> {
+        let [] = d.operands()?;
+        if d.has("proxy") {
+            d.has("alias");
+        }
+        self.b.push(Op::Fence(Ordering::take(d).fence), &[], &[]);
+        Ok(())
+    }
+
+    /// A sleep may be of any length from 0. The fence marks a loop round it as one that waits.
+    pub fn nanosleep(&mut self, d: &mut Decoder<'m>) -> Result<()> {
+        let ty = d.ty(&[&[Ptx::U32]])?;
+        let [time] = d.operands()?;
+        self.read(time, ty)?;
+        self.b.push(Op::Fence(Fence::Block), &[], &[]);
+        Ok(())
+    }
+
+    /// Instructions that only steer a GPU's caches and counters.
+    pub fn hint(&mut self, d: &mut Decoder<'m>) -> Result<()> {
+        d.skip_rest();
+        Ok(())
+    }
+
+    pub fn cvta(&mut self, d: &mut Decoder<'m>) -> Result<()> {
+        let (from_generic, named) = (d.has("to"), take_space(d));
+        let ty = d.ty(&[&[Ptx::U64]])?;
+        let (to, [x]) = self.sources(d, ty)?;
+        let b = &self.b;
+        let space = match named {
+            Named::Memory(Space::Generic) => return Err(d.invalid("lacks a state space")),
+            Named::Memory(space @ (Space::Shared | Space::Local)) => space,
+            Named::Param if !self.is_kernel() => Space::Local,
+            _ => return self.write(to, x),
+        };
+        let converted = if from_generic {
+            b.cast(b.emit(Op::FromGeneric(space), &[x], Type::I32), Type::I64)
+        } else {
+            b.emit(Op::ToGeneric(space), &[b.cast(x, Type::I32)], Type::I64)
+        };
+        self.write(to, converted)
+    }
+
+    /// Whether a generic address lies in shared or in local memory.
+    pub fn lies_in(&self, space: Space, address: Value) -> Value {
+        let b = &self.b;
+        let bytes = if space == Space::Shared {
+            b.add(b.special(Special::DynamicShared), b.special(Special::DynamicSharedBytes))
+        } else {
+            b.mul(b.special(Special::LocalBytes), b.special(Special::GangWidth))
+        };
+        b.ult(b.sub(address, b.special(Special::Area(space))), b.cast(bytes, Type::I64))
+    }
+
+    pub fn isspacep(&mut self, d: &mut Decoder<'m>) -> Result<()> {
+        let named = take_space(d);
+        let (to, [x]) = self.sources(d, Ptx::U64)?;
+        let b = &self.b;
+        let holds = match named {
+            Named::Memory(space @ (Space::Shared | Space::Local)) => self.lies_in(space, x),
+            Named::Memory(Space::Global) => {
+                b.not(b.or(self.lies_in(Space::Shared, x), self.lies_in(Space::Local, x)))
+            }
+            _ => return Err(d.unsupported()),
+        };
+        self.write(to, holds)
+    }
+
+    /// `alloca`, `stacksave` and `stackrestore`.
+    pub fn stack(&mut self, d: &mut Decoder<'m>) -> Result<()> {
+        d.has("local");
+        let ty = d.ty(POINTERS)?;
+        self.unit.stack.has_alloca = true;
+        let Stack { top, limit, .. } = self.unit.stack;
+        let (to, size, align) = match (d.opcode(), &d.instruction.operands[..]) {
+            ("stacksave", [to]) => return self.write(to, self.b.cast(top, value_type(ty))),
+            ("stackrestore", [saved]) => {
+                let saved = self.read(saved, ty)?;
+                self.b.assign(top, self.b.cast(saved, Type::I32));
+                return Ok(());
+            }
+            ("alloca", [to, size]) => (to, self.read(size, ty)?, self.b.word(1)),
+            ("alloca", [to, size, align]) => {
+                (to, self.read(size, ty)?, self.read(align, Ptx::U32)?)
+            }
+            _ => return Err(d.invalid("has the wrong number of operands")),
+        };
+        let b = &self.b;
+        let align = b.constant(align).filter(|&align| align.is_power_of_two() && align <= 256);
+        let align = align.ok_or_else(|| d.invalid("needs an alignment of at most 256"))? as u32;
+        let round_up = |x, align: u32| b.and(b.add(x, align - 1), !(align - 1));
+        let start = round_up(top, align);
+        let size = b.cast(b.umin(size, 2 * MAX_LOCAL_BYTES), Type::I32);
+        b.assign(top, round_up(b.add(start, size), Stack::ALIGN));
+        b.trap_if(b.ult(limit, top), Trap::StackOverflow);
+        self.write(to, b.cast(start, value_type(ty)))
+    }
+}

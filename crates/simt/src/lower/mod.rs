@@ -1,0 +1,198 @@
+//! Gives PTX its meaning: turns a kernel, and every function that it can call, into the IR.
+//!
+//! A new instruction needs a line in [`instruction`] and a method in the file for its kind.
+
+mod atomic;
+mod bits;
+mod call;
+mod compare;
+mod convert;
+mod decode;
+mod float;
+mod function;
+mod instruction;
+mod integer;
+mod memory;
+mod operand;
+mod scope;
+mod special;
+mod video;
+mod warp;
+
+use std::cell::OnceCell;
+
+use gantry_ptx as ptx;
+use rustc_hash::FxHashMap;
+
+use crate::error::{Error, Result};
+use crate::ir::{Block, Function, Type, Value};
+use crate::options::BlockShape;
+use crate::runtime::{AREA_ALIGN, Symbol};
+
+/// CUDA's own limit on a thread's local memory.
+pub const MAX_LOCAL_BYTES: u32 = 512 << 10;
+
+/// Far above what any launch is given, and low enough that offsets cannot overflow.
+const MAX_SHARED_BYTES: u32 = 16 << 20;
+
+/// A lowered kernel whose calls are not resolved yet.
+pub struct Program {
+    pub function: Function,
+    /// The kernel first. [`Op::Call`](crate::ir::Op::Call) indexes this list.
+    pub bodies: Vec<Body>,
+    pub stack: Stack,
+    pub static_shared_bytes: u32,
+    pub symbols: Vec<Symbol>,
+}
+
+/// One PTX function. Its blocks and values lie in the program's one [`Function`].
+#[derive(Clone)]
+pub struct Body {
+    pub entry: Block,
+    pub params: Vec<Value>,
+    pub returns: Vec<Value>,
+    /// The local offset of the function's own memory, which its entry must be given.
+    pub frame: Value,
+    pub frame_area: Area,
+    /// Where the function is in the PTX source.
+    pub offset: u32,
+}
+
+/// The part of a thread's local memory that grows. It grows upward.
+#[derive(Clone, Copy)]
+pub struct Stack {
+    /// The offset of its first free byte, always a multiple of [`Stack::ALIGN`].
+    pub top: Value,
+    pub limit: Value,
+    /// Whether some function moves the top itself.
+    pub has_alloca: bool,
+}
+
+impl Stack {
+    pub const ALIGN: u32 = 16;
+}
+
+/// Memory that variables are placed in, one after another.
+#[derive(Clone, Copy)]
+pub struct Area {
+    pub bytes: u32,
+    pub align: u32,
+}
+
+impl Area {
+    pub const EMPTY: Self = Self { bytes: 0, align: 1 };
+
+    /// Returns the offset of the new bytes, or `None` if the area would pass `limit`.
+    pub fn place(&mut self, bytes: u64, align: u32, limit: u32) -> Option<u32> {
+        let offset = self.bytes.checked_next_multiple_of(align)?;
+        let end = u32::try_from(bytes).ok()?.checked_add(offset).filter(|&end| end <= limit)?;
+        *self = Self { bytes: end, align: self.align.max(align) };
+        Some(offset)
+    }
+
+    fn place_variable(&mut self, variable: &ptx::Variable, limit: u32) -> Result<u32> {
+        let (name, space) = (&variable.name, variable.space.name());
+        if variable.alignment() as usize > AREA_ALIGN {
+            let message = format!("`{name}` needs more than {AREA_ALIGN}-byte alignment");
+            return Err(Error::over_limit(message, variable.span));
+        }
+        self.place(variable.size(), variable.alignment(), limit).ok_or_else(|| {
+            let message = format!("with `{name}`, {space} memory is over its {limit} bytes");
+            Error::over_limit(message, variable.span)
+        })
+    }
+}
+
+/// What all functions of one kernel share.
+struct Unit<'m> {
+    module: &'m ptx::Module,
+    block: BlockShape,
+    functions: FxHashMap<&'m str, usize>,
+    variables: FxHashMap<&'m str, &'m ptx::Variable>,
+    references: OnceCell<ptx::References<'m>>,
+    /// The module's index for each body that is lowered or is still to be.
+    wanted: Vec<usize>,
+    symbols: Vec<Symbol>,
+    shared: Area,
+    /// The offsets of module-scope shared variables, placed at their first use.
+    shared_offsets: FxHashMap<&'m str, u32>,
+    dynamic_shared_align: u32,
+    /// Shared counters for reducing barriers, placed at their first use.
+    barrier_counters: Option<u32>,
+    stack: Stack,
+    errors: Vec<Error>,
+}
+
+/// Lowers the kernel, or lists everything that is wrong with it.
+pub fn lower(
+    module: &ptx::Module,
+    kernel: usize,
+    block: BlockShape,
+) -> Result<Program, Vec<Error>> {
+    if module.address_size != 64 {
+        let message = "the module has 32-bit addresses; the CPU needs `.address_size 64`";
+        return Err(vec![Error::unsupported(message, module.functions[kernel].span)]);
+    }
+    let mut function = Function::default();
+    let (top, limit) = (function.new_value(Type::I32), function.new_value(Type::I32));
+    let mut unit = Unit::new(module, block, Stack { top, limit, has_alloca: false });
+    let mut bodies = Vec::new();
+    unit.wanted.push(kernel);
+    while let Some(&index) = unit.wanted.get(bodies.len()) {
+        bodies.push(function::lower(&mut unit, &mut function, index));
+    }
+    if !unit.errors.is_empty() {
+        return Err(unit.errors);
+    }
+    let static_shared_bytes = unit.shared.bytes.next_multiple_of(unit.dynamic_shared_align);
+    Ok(Program { function, bodies, stack: unit.stack, static_shared_bytes, symbols: unit.symbols })
+}
+
+impl<'m> Unit<'m> {
+    fn new(module: &'m ptx::Module, block: BlockShape, stack: Stack) -> Self {
+        let mut functions: FxHashMap<&str, usize> =
+            module.functions.iter().map(|function| function.name.as_str()).zip(0..).collect();
+        for (alias, target) in &module.aliases {
+            if let Some(&index) = functions.get(target.as_str()) {
+                functions.insert(alias, index);
+            }
+        }
+        Self {
+            module,
+            block,
+            functions,
+            variables: module.variables.iter().map(|v| (v.name.as_str(), v)).collect(),
+            references: OnceCell::new(),
+            wanted: Vec::new(),
+            symbols: Vec::new(),
+            shared: Area::EMPTY,
+            shared_offsets: FxHashMap::default(),
+            // Local arguments are laid out from the start of dynamic shared memory.
+            dynamic_shared_align: 128,
+            barrier_counters: None,
+            stack,
+            errors: Vec::new(),
+        }
+    }
+
+    /// The body for the function at `index` of the module, which will be lowered in its turn.
+    fn body_of(&mut self, index: usize) -> u32 {
+        position_or_push(&mut self.wanted, index)
+    }
+
+    fn symbol(&mut self, function: Option<usize>, name: &str) -> u32 {
+        position_or_push(&mut self.symbols, Symbol { function, name: name.to_owned() })
+    }
+
+    fn address_taken(&self) -> &[usize] {
+        self.references.get_or_init(|| ptx::References::new(self.module)).address_taken()
+    }
+}
+
+fn position_or_push<T: PartialEq>(list: &mut Vec<T>, item: T) -> u32 {
+    let position = list.iter().position(|listed| *listed == item).unwrap_or(list.len());
+    if position == list.len() {
+        list.push(item);
+    }
+    position as u32
+}

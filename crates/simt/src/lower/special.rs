@@ -1,0 +1,84 @@
+//! Special registers.
+
+use gantry_ptx as ptx;
+
+use super::function::Lowerer;
+use super::scope::value_type;
+use crate::error::Result;
+use crate::ir::{Special, Type, Value};
+use crate::options::BlockShape;
+use crate::runtime::{Service, WARP};
+
+/// Warps on one multiprocessor of compute capability 8.0.
+const RESIDENT_WARPS: u32 = 64;
+
+impl Lowerer<'_, '_> {
+    /// Reads a special register as `ty`: old code reads some with fewer bits than they have.
+    pub fn special(&self, name: &str, component: Option<&str>, ty: ptx::Type) -> Result<Value> {
+        let value = match component {
+            None => self.scalar_special(name),
+            Some(axis @ ("x" | "y" | "z")) => self.vector_special(name, axis.as_bytes()[0] - b'x'),
+            Some(_) => None,
+        };
+        let value = value.ok_or_else(|| {
+            if name.contains("cluster") {
+                self.unsupported(format!("`{name}` needs compute capability 9.0; the CPU has 8.0"))
+            } else {
+                self.invalid(format!("`{name}` is not declared, and is no special register"))
+            }
+        })?;
+        Ok(self.b.cast(value, value_type(ty).max(Type::I8)))
+    }
+
+    fn vector_special(&self, name: &str, axis: u8) -> Option<Value> {
+        let b = &self.b;
+        let size = match self.unit.block {
+            BlockShape::Exact(sizes) => Some(sizes[usize::from(axis)]),
+            BlockShape::Line => (axis > 0).then_some(1),
+            BlockShape::Any => None,
+        };
+        Some(match name {
+            "%tid" if size == Some(1) => b.word(0),
+            "%tid" => b.special(Special::ThreadId(axis)),
+            "%ntid" => {
+                size.map_or_else(|| b.special(Special::BlockSize(axis)), |size| b.word(size))
+            }
+            "%ctaid" => b.special(Special::BlockId(axis)),
+            "%nctaid" => b.special(Special::GridSize(axis)),
+            _ => return None,
+        })
+    }
+
+    fn scalar_special(&self, name: &str) -> Option<Value> {
+        let b = &self.b;
+        let from_lane = |bits: u32| b.shl(b.word(bits), b.special(Special::WarpLane));
+        // The clock runs at 1 GHz, so it and the timer are one.
+        let now = || b.service(Service::Nanoseconds, &[]);
+        let dynamic_bytes = || b.special(Special::DynamicSharedBytes);
+        let numbered = |prefix: &str, count: u32| {
+            name.strip_prefix(prefix).and_then(|n| n.parse::<u32>().ok()).is_some_and(|n| n < count)
+        };
+        Some(match name {
+            "%laneid" => b.special(Special::WarpLane),
+            "%warpid" => b.lshr(b.special(Special::ThreadIndex), WARP.ilog2()),
+            "%nwarpid" => b.word(RESIDENT_WARPS),
+            "%smid" => b.special(Special::Multiprocessor),
+            "%nsmid" => b.special(Special::Multiprocessors),
+            "%gridid" => b.special(Special::GridId),
+            "%lanemask_eq" => from_lane(1),
+            "%lanemask_ge" => from_lane(!0),
+            "%lanemask_gt" => from_lane(!1),
+            "%lanemask_lt" => b.not(from_lane(!0)),
+            "%lanemask_le" => b.not(from_lane(!1)),
+            "%clock64" | "%globaltimer" => now(),
+            "%clock" | "%globaltimer_lo" => b.part(now(), Type::I32, 0),
+            "%clock_hi" | "%globaltimer_hi" => b.part(now(), Type::I32, 1),
+            "%dynamic_smem_size" => dynamic_bytes(),
+            "%total_smem_size" => b.add(b.special(Special::DynamicShared), dynamic_bytes()),
+            "%envreg1" => b.part(b.special(Special::GridWorkspace), Type::I32, 1),
+            "%envreg2" => b.part(b.special(Special::GridWorkspace), Type::I32, 0),
+            _ if numbered("%envreg", 32) || numbered("%pm", 8) => b.word(0),
+            _ => return None,
+        })
+    }
+}

@@ -1,0 +1,76 @@
+//! Removes the branches and jumps that are not needed.
+
+use crate::analysis::Cfg;
+use crate::ir::{Block, Builder, Edge, Function, IntOp, Op, Terminator};
+
+/// Running this few instructions for nothing costs less than testing a mask.
+const SPECULATED: usize = 6;
+
+/// Says whether anything changed that could let values fold further.
+pub fn run(f: &mut Function) -> bool {
+    let cfg = Cfg::new(f);
+    let mut changed = false;
+    for &block in cfg.blocks.iter().rev() {
+        changed |= remove_branch(f, &cfg, block);
+    }
+    let cfg = Cfg::new(f);
+    for &block in &cfg.blocks {
+        // A block with parameters waits for the next round, which removes them.
+        while let Terminator::Jump(edge) = &f.blocks[block].end
+            && edge.args.is_empty()
+            && cfg.preds[edge.to].len() == 1
+        {
+            let next = edge.to;
+            let mut next = std::mem::take(&mut f.blocks[next]);
+            f.blocks[block].insts.append(&mut next.insts);
+            f.blocks[block].end = next.end;
+        }
+    }
+    changed
+}
+
+fn remove_branch(f: &mut Function, cfg: &Cfg, block: Block) -> bool {
+    let Terminator::Branch(condition, edges) = f.blocks[block].end.clone() else { return false };
+    if let Some(holds) = f.constant(condition) {
+        f.blocks[block].end = Terminator::Jump(edges[usize::from(holds == 0)].clone());
+        return true;
+    }
+    // Where each edge leads, if the block that it enters can run early.
+    let beyond = edges.clone().map(|edge| {
+        let side = &f.blocks[edge.to];
+        let is_cheap =
+            side.insts.len() <= SPECULATED && side.insts.iter().all(|inst| is_cheap(inst.op));
+        match &side.end {
+            Terminator::Jump(on)
+                if is_cheap && side.params.is_empty() && cfg.preds[edge.to][..] == [block] =>
+            {
+                (Some(edge.to), on.clone())
+            }
+            _ => (None, edge),
+        }
+    });
+    let [(yes_side, yes), (no_side, no)] = beyond;
+    if yes.to != no.to {
+        return false;
+    }
+    for side in [yes_side, no_side].into_iter().flatten() {
+        let mut insts = std::mem::take(&mut f.blocks[side].insts);
+        f.blocks[block].insts.append(&mut insts);
+    }
+    let b = Builder::new(f, block);
+    let choose = |(&yes, &no)| if yes == no { no } else { b.select(condition, yes, no) };
+    let args = yes.args.iter().zip(&no.args).map(choose).collect();
+    f.blocks[block].end = Terminator::Jump(Edge { to: yes.to, args });
+    true
+}
+
+fn is_cheap(op: Op) -> bool {
+    use crate::ir::FloatOp;
+    let slow = matches!(
+        op,
+        Op::Int(IntOp::Div { .. } | IntOp::Rem { .. } | IntOp::MulHigh { .. })
+            | Op::Float(FloatOp::Div | FloatOp::Sqrt)
+            | Op::DirectedFma(_)
+    );
+    op.is_pure() && !slow
+}

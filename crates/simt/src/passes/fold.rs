@@ -1,0 +1,188 @@
+//! The identities that [`super::simplify`] applies. A constant operand comes last where it can.
+
+use super::simplify::Simplifier;
+use crate::ir::{Inst, IntOp, IntTest, Op, Space, Special, Type, Value, Values, evaluate};
+
+const SHIFT_RIGHT: IntOp = IntOp::Shr { signed: false };
+
+pub fn pure(s: &mut Simplifier<'_>, op: Op, args: &[Value], ty: Type) -> Option<Value> {
+    let constants: Option<smallvec::SmallVec<[u64; 3]>> =
+        args.iter().map(|&arg| s.f.constant(arg)).collect();
+    if let Some(bits) = constants.and_then(|all| evaluate(op, s.f.ty(*args.first()?), &all)) {
+        return Some(s.f.int(ty, bits));
+    }
+    match (op, args) {
+        (Op::Copy, &[x]) => Some(x),
+        (Op::Int(op), &[x, y]) => match s.f.constant(y) {
+            Some(c) => with_constant(s, op, x, c, ty),
+            None if x == y && matches!(op, IntOp::Sub | IntOp::Xor) => Some(s.f.int(ty, 0)),
+            None => (s.f.constant(x) == Some(0) && matches!(op, IntOp::Shl | IntOp::Shr { .. }))
+                .then_some(x),
+        },
+        (Op::Compare(IntTest::Less { signed }), &[x, y]) => {
+            let (bound, greatest) = (s.f.constant(x)?, possible_bits(s, y, 0));
+            let fits = !signed || (bound | greatest) < s.f.ty(x).sign_bit();
+            (fits && greatest <= bound).then(|| s.f.int(ty, 0))
+        }
+        (Op::Select, &[condition, yes, no]) => match s.f.constant(condition) {
+            Some(holds) => Some(if holds == 1 { yes } else { no }),
+            None if yes == no => Some(yes),
+            None => {
+                let (negated, _) = s.with_constant(IntOp::Xor, condition)?;
+                Some(s.make(op, &[negated, no, yes], ty))
+            }
+        },
+        (Op::Extend { signed }, &[x]) => match s.definition(x)? {
+            (inner @ Op::Extend { signed: first }, &[x]) if signed || !first => {
+                Some(s.make(inner, &[x], ty))
+            }
+            _ => None,
+        },
+        (Op::Truncate, &[x]) => truncate(s, x, ty),
+        (Op::FromGeneric(space), &[x]) => match s.definition(x)? {
+            (Op::ToGeneric(from), &[offset]) if from == space => Some(offset),
+            _ => None,
+        },
+        _ => None,
+    }
+}
+
+/// Narrows an access to the space that its address is known to lie in. Returns the results of a
+/// load that turns out to read the kernel's arguments.
+pub fn memory(s: &mut Simplifier<'_>, inst: &mut Inst) -> Option<Values> {
+    let (definition, operands) = s.definition(*inst.args.first()?)?;
+    match (&mut inst.op, definition) {
+        (Op::Load(_), Op::Special(Special::ArgumentAddress(start))) => {
+            let ty = s.f.ty(inst.results[0]);
+            let offsets = (start..).step_by(ty.bytes() as usize).take(inst.results.len());
+            return Some(offsets.map(|offset| s.make(Op::Argument(offset), &[], ty)).collect());
+        }
+        (Op::Load(access) | Op::Store(access), Op::ToGeneric(space))
+            if access.space == Space::Generic =>
+        {
+            access.volatile &= space != Space::Local;
+            (access.space, inst.args[0]) = (space, operands[0]);
+        }
+        (Op::Atomic(_, space @ Space::Generic), Op::ToGeneric(Space::Shared)) => {
+            (*space, inst.args[0]) = (Space::Shared, operands[0]);
+        }
+        _ => {}
+    }
+    None
+}
+
+fn binary(s: &mut Simplifier<'_>, op: IntOp, x: Value, c: u64) -> Value {
+    let ty = s.f.ty(x);
+    let c = s.f.int(ty, c);
+    s.make(Op::Int(op), &[x, c], ty)
+}
+
+fn resize(s: &mut Simplifier<'_>, x: Value, ty: Type, signed: bool) -> Value {
+    match s.f.ty(x).cmp(&ty) {
+        std::cmp::Ordering::Less => s.make(Op::Extend { signed }, &[x], ty),
+        std::cmp::Ordering::Equal => x,
+        std::cmp::Ordering::Greater => s.make(Op::Truncate, &[x], ty),
+    }
+}
+
+fn with_constant(s: &mut Simplifier<'_>, op: IntOp, x: Value, c: u64, ty: Type) -> Option<Value> {
+    use IntOp::*;
+    let possible = possible_bits(s, x, 0);
+    match (op, c) {
+        (Add | Or | Xor | Shl | Shr { .. }, 0) | (Mul, 1) => return Some(x),
+        (And, _) if possible & !c == 0 => return Some(x),
+        (And, _) if possible & c == 0 => return Some(s.f.int(ty, 0)),
+        (Mul, 0) => return Some(s.f.int(ty, 0)),
+        (Shr { signed: false }, _) if possible.unbounded_shr(c.min(64) as u32) == 0 => {
+            return Some(s.f.int(ty, 0));
+        }
+        (Sub, _) => return Some(binary(s, Add, x, c.wrapping_neg())),
+        _ => {}
+    }
+    if matches!(op, Add | Mul | And | Or | Xor)
+        && let Some((inner, first)) = s.with_constant(op, x)
+    {
+        return Some(binary(s, op, inner, evaluate(Op::Int(op), ty, &[first, c])?));
+    }
+    // Compilers extend the low half of a 64-bit value with a mask or a pair of shifts.
+    match (op, s.definition(x), s.with_constant(Shl, x)) {
+        (Shr { signed }, _, Some((inner, 32))) if ty == Type::I64 && c <= 32 => {
+            let low = resize(s, inner, Type::I32, false);
+            let extended = resize(s, low, ty, signed);
+            Some(binary(s, Shl, extended, 32 - c))
+        }
+        (Shr { signed: false } | And, Some((Op::Int(Or), &[a, b])), _) => {
+            let vanishes =
+                |part| evaluate(Op::Int(op), ty, &[possible_bits(s, part, 0), c]) == Some(0);
+            let kept = [(a, b), (b, a)].into_iter().find(|&(_, other)| vanishes(other))?.0;
+            Some(binary(s, op, kept, c))
+        }
+        (And, _, _) if ty == Type::I64 && c == Type::I32.ones() => {
+            let low = resize(s, x, Type::I32, false);
+            Some(resize(s, low, ty, false))
+        }
+        (Add, Some((convert @ Op::ToGeneric(_), &[offset])), _)
+            if i32::try_from(c as i64).is_ok() =>
+        {
+            let moved = binary(s, Add, offset, c);
+            Some(s.make(convert, &[moved], ty))
+        }
+        (Add, Some((Op::Special(Special::ArgumentAddress(start)), _)), _) => {
+            let moved = Special::ArgumentAddress(start.checked_add(u16::try_from(c).ok()?.into())?);
+            Some(s.make(Op::Special(moved), &[], ty))
+        }
+        _ => None,
+    }
+}
+
+fn truncate(s: &mut Simplifier<'_>, x: Value, ty: Type) -> Option<Value> {
+    match s.definition(x)? {
+        (Op::Extend { signed }, &[inner]) => Some(resize(s, inner, ty, signed)),
+        (Op::Truncate, &[inner]) => Some(resize(s, inner, ty, false)),
+        (Op::Int(IntOp::Or), &[a, b]) => {
+            let vanishes = |part| possible_bits(s, part, 0) & ty.ones() == 0;
+            let kept = [(a, b), (b, a)].into_iter().find(|&(_, other)| vanishes(other))?.0;
+            Some(resize(s, kept, ty, false))
+        }
+        // clang computes shared and local offsets in 64 bits.
+        (op @ Op::Int(IntOp::Add | IntOp::Mul | IntOp::Shl), &[a, b])
+            if is_widened(s, x, ty, 0) =>
+        {
+            let args = [resize(s, a, ty, false), resize(s, b, ty, false)];
+            Some(s.make(op, &args, ty))
+        }
+        _ => None,
+    }
+}
+
+/// How deep the searches below go.
+const DEPTH: u32 = 5;
+
+/// Whether `x` is wrapping arithmetic on values that were extended from `ty` or less.
+fn is_widened(s: &Simplifier<'_>, x: Value, ty: Type, depth: u32) -> bool {
+    let operand = |x| depth < DEPTH && is_widened(s, x, ty, depth + 1);
+    match s.definition(x) {
+        Some((Op::Extend { .. }, &[inner])) => s.f.ty(inner) <= ty,
+        Some((Op::Int(IntOp::Add | IntOp::Mul), &[a, b])) => operand(a) && operand(b),
+        Some((Op::Int(IntOp::Shl), &[a, b])) => {
+            s.f.constant(b).is_some_and(|c| c < 64) && operand(a)
+        }
+        _ => s.f.is_constant(x),
+    }
+}
+
+/// The bits of `x` that may be set.
+fn possible_bits(s: &Simplifier<'_>, x: Value, depth: u32) -> u64 {
+    let (ty, of) = (s.f.ty(x), |x| possible_bits(s, x, depth + 1));
+    let known = match s.definition(x).filter(|_| depth < DEPTH) {
+        Some((Op::Extend { signed: false } | Op::Truncate, &[a])) => Some(of(a)),
+        Some((Op::Int(IntOp::And), &[a, b])) => Some(of(a) & of(b)),
+        Some((Op::Int(IntOp::Or | IntOp::Xor), &[a, b])) => Some(of(a) | of(b)),
+        Some((op @ Op::Int(IntOp::Shl | SHIFT_RIGHT), &[a, b])) => {
+            s.f.constant(b).and_then(|count| evaluate(op, ty, &[of(a), count]))
+        }
+        Some((Op::Special(Special::WarpLane), _)) => Some(31),
+        _ => s.f.constant(x),
+    };
+    known.unwrap_or(!0) & ty.ones()
+}

@@ -1,0 +1,58 @@
+//! Chooses how a kernel's threads take turns, and cuts it to suit.
+
+use crate::analysis::{Convergence, Order, Regions, Scope};
+use crate::gang::Gangs;
+use crate::ir::{Function, Set, Terminator};
+use crate::options::Options;
+use crate::passes::{collectives, cut, dead_code, polls};
+use crate::runtime::Wait;
+
+/// A kernel that is ready for code generation.
+pub struct Scheduled {
+    pub function: Function,
+    pub gangs: Gangs,
+    /// Whether all threads of a block go through the same regions in the same order.
+    pub lockstep: bool,
+    /// For each region, whether a gang always enters it with all the threads that it started with.
+    pub complete: Vec<bool>,
+    /// Where the kernel is in the PTX source.
+    pub offset: u32,
+}
+
+/// `f` must be in loop form.
+pub fn schedule(mut f: Function, offset: u32, options: &Options) -> Scheduled {
+    collectives::name_block_barriers(&mut f);
+    polls::run(&mut f);
+    let isolated = collectives::isolate(&mut f);
+    let order = Order::new(&f);
+    let warps = Gangs::warps(options.block);
+    let starts = Regions::resume_points(&f, &order);
+    let of_warps = Convergence::new(&f, &order, &warps.scope(), &starts, &isolated);
+    collectives::make_yield(&mut f, &of_warps.yielding);
+
+    let (convergence, lockstep) = match in_lockstep(&f, &order, options) {
+        Some(of_block) => (of_block, true),
+        None => (of_warps, false),
+    };
+    let Convergence { regions, split, thinned, .. } = convergence;
+    cut::run(&mut f, &order, &regions, &split, lockstep);
+    dead_code::run(&mut f);
+    let complete = f.entries.iter().map(|&e| !split.contains(e) && !thinned.contains(e)).collect();
+    let gangs = if lockstep { Gangs::choose(&f, options) } else { warps };
+    Scheduled { function: f, gangs, lockstep, complete, offset }
+}
+
+/// The convergence of a whole block, if its threads only ever pause at one barrier at a time.
+fn in_lockstep(f: &Function, order: &Order, options: &Options) -> Option<Convergence> {
+    let mut ends = order.blocks.iter().map(|&block| &f.blocks[block].end);
+    if ends.any(|end| matches!(end, Terminator::Yield(pause, _) if pause.wait != Wait::Block)) {
+        return None;
+    }
+    let prove = |starts: &Set<_>| {
+        let convergence = Convergence::new(f, order, &Scope::BLOCK, starts, &Set::new());
+        convergence.split.is_empty().then_some(convergence)
+    };
+    let plain = prove(&Regions::resume_points(f, order))?;
+    let merged = options.optimize.then(|| plain.regions.merged_starts(f, order, &plain.flow));
+    merged.and_then(|starts| prove(&starts)).or(Some(plain))
+}
