@@ -1,5 +1,6 @@
 //! How a back end fails.
 
+use std::fmt;
 use std::sync::Arc;
 
 /// The result of a back-end call.
@@ -33,14 +34,22 @@ pub enum Error {
 
 /// A kernel's failure. It ends its context.
 #[derive(Clone, Debug, thiserror::Error)]
-#[error("kernel `{kernel}` failed: {details}")]
 pub struct Fault {
     /// What went wrong.
     pub kind: FaultKind,
-    /// The kernel's demangled name.
+    /// The kernel's demangled name. It is empty if a copy or a fill failed.
     pub kernel: String,
     /// What went wrong and where, in words.
     pub details: String,
+}
+
+impl fmt::Display for Fault {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.kernel.as_str() {
+            "" => f.write_str(&self.details),
+            kernel => write!(f, "kernel `{kernel}` failed: {}", self.details),
+        }
+    }
 }
 
 /// The ways in which a kernel fails.
@@ -61,4 +70,6 @@ pub enum FaultKind {
     InvalidCall,
     /// Its threads wait for one another in a way that can never end.
     Deadlock,
+    /// There was no memory for one of its blocks.
+    OutOfResources,
 }

@@ -1,0 +1,131 @@
+//! Why a block failed, and how that is put to the user.
+
+use std::io;
+
+use gantry_device::{Fault, FaultKind};
+use gantry_simt::runtime::{Collective, Suspension, Trap, Wait};
+
+use super::Grid;
+use crate::guard::Crash;
+
+/// The most waits that a deadlock report lists.
+const LISTED_WAITS: usize = 8;
+
+#[derive(Debug)]
+pub enum Failure {
+    Crash(Crash),
+    OutsideShared(i32),
+    OutsideLocal,
+    /// With its byte offset in the PTX.
+    Trap(Trap, u32),
+    /// What each warp waits for.
+    Deadlock(Vec<(u32, Suspension)>),
+    NoSuchBarrier(u32),
+    NoMemory(io::Error),
+    /// A service's own account.
+    Service(FaultKind, String),
+}
+
+impl Failure {
+    pub fn into_fault(self, grid: &Grid, [x, y, z]: [u32; 3]) -> Fault {
+        let program = &grid.code.program;
+        let (kind, what) = self.describe(grid, |offset| program.ptx.line_of(offset));
+        let kernel = program.image.kernels()[grid.code.kernel].demangled();
+        Fault { kind, kernel, details: format!("block ({x}, {y}, {z}) {what}") }
+    }
+
+    fn describe(self, grid: &Grid, line: impl Fn(u32) -> u32) -> (FaultKind, String) {
+        use FaultKind::{Deadlock, IllegalAddress, OutOfResources, StackOverflow};
+        match self {
+            Self::Crash(Crash::Access(address)) => {
+                (IllegalAddress, format!("touched {}", bad_address(address)))
+            }
+            Self::Crash(Crash::Stack) => (StackOverflow, "overflowed the worker's stack".into()),
+            Self::Crash(Crash::Instruction | Crash::Abandoned) => {
+                (FaultKind::Trap, "ran an instruction that the processor refused".into())
+            }
+            Self::OutsideShared(offset) => {
+                let bytes = grid.shared_bytes();
+                let what = format!("touched offset {offset} of its {bytes} bytes of shared memory");
+                (IllegalAddress, what)
+            }
+            Self::OutsideLocal => (IllegalAddress, "went outside its local memory".into()),
+            Self::Trap(trap, offset) => {
+                let (kind, what, help) = describe_trap(trap);
+                (kind, format!("{what} at PTX line {}{help}", line(offset)))
+            }
+            Self::Deadlock(waits) => (Deadlock, describe_deadlock(&waits, line)),
+            Self::NoSuchBarrier(number) => {
+                (FaultKind::Trap, format!("used barrier {number}, but they are numbered 0 to 15"))
+            }
+            Self::NoMemory(error) => {
+                (OutOfResources, format!("could not get its shared and local memory: {error}"))
+            }
+            Self::Service(kind, what) => (kind, what),
+        }
+    }
+
+    /// A service was given a pointer that it could not follow.
+    pub fn bad_pointer(function: &str, crash: Crash) -> Self {
+        let address = if let Crash::Access(address) = crash { address } else { None };
+        let what = format!("made `{function}` read {}", bad_address(address));
+        Self::Service(FaultKind::IllegalAddress, what)
+    }
+}
+
+fn bad_address(address: Option<u64>) -> String {
+    match address {
+        Some(address @ ..0x10000) => format!("the address {address:#x}, through a null pointer"),
+        Some(address) => format!("the address {address:#x}, which is in no allocation"),
+        None => "an address that is misaligned or outside the address space".into(),
+    }
+}
+
+fn describe_trap(trap: Trap) -> (FaultKind, &'static str, &'static str) {
+    match trap {
+        Trap::Instruction => (FaultKind::Trap, "trapped", ""),
+        Trap::Assert => (FaultKind::Assert, "failed an assertion", ""),
+        Trap::StackOverflow => (
+            FaultKind::StackOverflow,
+            "overflowed a thread's stack",
+            "\n  help: raise the limit, as with cudaDeviceSetLimit(cudaLimitStackSize, bytes)",
+        ),
+        Trap::InvalidCall => {
+            (FaultKind::InvalidCall, "called an address that is no function of that type", "")
+        }
+        Trap::DivergentBarrier => (
+            FaultKind::Deadlock,
+            "had threads disagree on which barrier comes next",
+            "\n  note: the condition was read from memory that another thread was writing",
+        ),
+    }
+}
+
+fn describe_deadlock(waits: &[(u32, Suspension)], line: impl Fn(u32) -> u32) -> String {
+    let mut text = "is deadlocked: every thread that has not exited waits for another".to_owned();
+    // Neighbouring warps mostly wait in the same way.
+    let groups: Vec<_> = waits.chunk_by(|a, b| a.0 + 1 == b.0 && a.1 == b.1).collect();
+    for group in groups.iter().take(LISTED_WAITS) {
+        let (first, Suspension { lanes, wait, offset, .. }) = group[0];
+        let warps = match group.len() as u32 {
+            1 => format!("warp {first}"),
+            count => format!("warps {first} to {}", first + count - 1),
+        };
+        let what = match wait {
+            Wait::Warp(Collective::Sync) => "a warp barrier",
+            Wait::Warp(Collective::Shuffle) => "a shuffle",
+            Wait::Warp(Collective::Ballot) => "a vote",
+            Wait::Warp(Collective::Match) => "a match",
+            Wait::Warp(_) => "a warp reduction",
+            Wait::Block => "the block's barrier",
+            _ => "a numbered barrier",
+        };
+        let line = line(offset);
+        text +=
+            &format!("\n  note: lanes {lanes:#010x} of {warps} wait at {what}, PTX line {line}");
+    }
+    if groups.len() > LISTED_WAITS {
+        text += &format!("\n  note: and {} more", groups.len() - LISTED_WAITS);
+    }
+    text
+}

@@ -1,0 +1,255 @@
+//! Everything that a running block owns. It lives off the worker's stack, so it can be parked.
+
+use std::ops::Range;
+use std::ptr::{null, null_mut};
+use std::{io, mem};
+
+use gantry_simt::runtime::{AREA_ALIGN, BlockContext, Resume, RunBlock, Schedule};
+
+use super::scheduler::{Scheduler, Stop};
+use super::{Failure, Grid, collective};
+use crate::context::Scope;
+use crate::device::SHARED_BYTES_PER_MULTIPROCESSOR;
+use crate::guard::{self, Crash};
+use crate::memory::Fenced;
+use crate::{host, services};
+
+/// `%smid` and `%nsmid`.
+#[derive(Clone, Copy)]
+pub struct Multiprocessor {
+    pub number: u32,
+    pub count: u32,
+}
+
+pub enum Progress {
+    /// The blocks are over, or will never run because of a fault.
+    Finished,
+    /// The block of this number waits for something outside itself. The ones before it are over.
+    Polling(u64),
+}
+
+/// The context that generated code sees, followed by what the services that it calls need.
+#[repr(C)]
+pub struct Call {
+    pub block: BlockContext,
+    pub scope: *const Scope,
+    /// Left by a service, to explain the trap or the crash that follows.
+    pub failure: Option<Failure>,
+}
+
+#[repr(C, align(1024))]
+struct ArgumentChunk([u8; AREA_ALIGN]);
+
+const _: () = assert!(align_of::<ArgumentChunk>() == AREA_ALIGN);
+
+/// Memory that grows to the largest size asked of it.
+#[derive(Default)]
+struct Area(Option<Fenced>);
+
+impl Area {
+    fn bytes(&self) -> usize {
+        self.0.as_ref().map_or(0, Fenced::bytes)
+    }
+
+    fn reserve(
+        &mut self,
+        bytes: usize,
+        map: fn(usize) -> io::Result<Fenced>,
+    ) -> io::Result<*mut u8> {
+        if self.bytes() < bytes {
+            self.0 = None;
+            self.0 = Some(map(bytes)?);
+        }
+        Ok(self.0.as_ref().map_or(null_mut(), Fenced::start))
+    }
+
+    fn offset_of(&self, address: u64) -> Option<i64> {
+        self.0.as_ref()?.offset_of(address)
+    }
+}
+
+/// Shared addresses are 32-bit offsets, so a guard of that size catches every wild one.
+fn map_shared(bytes: usize) -> io::Result<Fenced> {
+    if host::address_space_is_limited() {
+        return Fenced::new(bytes);
+    }
+    Fenced::with_guards(bytes, AREA_ALIGN, 1 << 32).or_else(|_| Fenced::new(bytes))
+}
+
+pub struct Frame {
+    call: Call,
+    arguments: Vec<ArgumentChunk>,
+    shared: Area,
+    local: Area,
+    state: Area,
+    scheduler: Scheduler,
+}
+
+impl Default for Frame {
+    fn default() -> Self {
+        let block = BlockContext {
+            arguments: null(),
+            symbols: null(),
+            shared: null_mut(),
+            local: null_mut(),
+            state: null_mut(),
+            function_base: 0,
+            grid_workspace: 0,
+            grid_id: 0,
+            service: services::serve,
+            collective: collective::serve,
+            block_id: [0; 3],
+            grid: [0; 3],
+            block: [0; 3],
+            dynamic_shared_bytes: 0,
+            multiprocessor: 0,
+            multiprocessors: 0,
+            trap: None,
+            trap_offset: 0,
+        };
+        let [shared, local, state] = Default::default();
+        let call = Call { block, scope: null(), failure: None };
+        Self { call, arguments: Vec::new(), shared, local, state, scheduler: Scheduler::default() }
+    }
+}
+
+impl Frame {
+    /// Whether it is small enough to hold on to while there is no work.
+    pub fn is_worth_keeping(&self) -> bool {
+        self.local.bytes() + self.state.bytes() <= 16 << 20
+    }
+
+    /// Runs blocks in order, until one has to wait.
+    pub fn start(
+        &mut self,
+        grid: &Grid,
+        scope: &Scope,
+        multiprocessor: Multiprocessor,
+        blocks: Range<u64>,
+    ) -> Progress {
+        let [x, y, _] = grid.shape.map(u64::from);
+        let first = blocks.start;
+        self.call.block.block_id = [first % x, first / x % y, first / x / y].map(|id| id as u32);
+        match self.prepare(grid, scope, multiprocessor) {
+            Ok(()) => self.run(grid, scope, blocks, false),
+            Err(error) => self.fail(grid, scope, Failure::NoMemory(error)),
+        }
+    }
+
+    /// Goes on with the block that was [polling](Progress::Polling) in this frame.
+    pub fn resume(&mut self, grid: &Grid, scope: &Scope, block: u64) -> Progress {
+        self.run(grid, scope, block..block + 1, true)
+    }
+
+    fn prepare(&mut self, grid: &Grid, scope: &Scope, on: Multiprocessor) -> io::Result<()> {
+        let (code, block) = (&*grid.code, &mut self.call.block);
+        let chunks = grid.arguments.len().div_ceil(AREA_ALIGN).max(1);
+        self.arguments.resize_with(chunks, || ArgumentChunk([0; AREA_ALIGN]));
+        for (chunk, bytes) in self.arguments.iter_mut().zip(grid.arguments.chunks(AREA_ALIGN)) {
+            chunk.0[..bytes.len()].copy_from_slice(bytes);
+        }
+        block.arguments = self.arguments.as_ptr().cast();
+        block.symbols = code.symbols.as_ptr();
+        block.shared = self.shared.reserve(SHARED_BYTES_PER_MULTIPROCESSOR as usize, map_shared)?;
+        block.local = self.local.reserve(code.layout.local_area(grid.block), Fenced::new)?;
+        block.state = self.state.reserve(code.layout.state_area(grid.block), Fenced::new)?;
+        block.function_base = code.program.function_base;
+        block.grid_workspace = grid.workspace.as_ref().map_or(0, |it| it.0.as_ptr() as u64);
+        block.grid_id = grid.id;
+        block.grid = grid.shape;
+        block.block = grid.block;
+        block.dynamic_shared_bytes = grid.dynamic_shared_bytes;
+        block.multiprocessor = on.number;
+        block.multiprocessors = on.count;
+        block.trap = None;
+        self.call.scope = scope;
+        self.call.failure = None;
+        if let Schedule::Resumable { max_suspensions } = code.layout.schedule {
+            self.scheduler.prepare(grid.threads(), max_suspensions);
+        }
+        Ok(())
+    }
+
+    fn run(
+        &mut self,
+        grid: &Grid,
+        scope: &Scope,
+        blocks: Range<u64>,
+        is_started: bool,
+    ) -> Progress {
+        let mut stopped = None;
+        // SAFETY: the frame is prepared for this grid, whose launcher vouches for the kernel.
+        // Neither generated code nor the scheduler holds anything.
+        let outcome = unsafe {
+            guard::run(|| stopped = self.run_unguarded(grid, scope, blocks.clone(), is_started))
+        };
+        let failure = match outcome.map(|()| stopped) {
+            Ok(None) => return Progress::Finished,
+            Ok(Some((block, Stop::Polling))) => return Progress::Polling(block),
+            Ok(Some((_, Stop::Deadlock))) => Failure::Deadlock(self.scheduler.waits()),
+            Ok(Some((_, Stop::NoSuchBarrier(number)))) => Failure::NoSuchBarrier(number),
+            Ok(Some((_, Stop::Trap(trap)))) => Failure::Trap(trap, self.call.block.trap_offset),
+            Err(crash) => self.explain(crash),
+        };
+        let failure = self.call.failure.take().unwrap_or(failure);
+        self.fail(grid, scope, failure)
+    }
+
+    /// Returns the first block that did not run to its end, and why.
+    ///
+    /// # Safety
+    /// The frame is prepared for `grid`.
+    unsafe fn run_unguarded(
+        &mut self,
+        grid: &Grid,
+        scope: &Scope,
+        blocks: Range<u64>,
+        is_started: bool,
+    ) -> Option<(u64, Stop)> {
+        let (entry, schedule) = (grid.code.entry, grid.code.layout.schedule);
+        let ([mut x, mut y, mut z], [width, height, _]) = (self.call.block.block_id, grid.shape);
+        let context = (&raw mut self.call).cast::<BlockContext>();
+        for block in blocks.take_while(|_| scope.fault().is_none()) {
+            // SAFETY: the schedule says which type the entry has.
+            let outcome = unsafe {
+                (*context).block_id = [x, y, z];
+                if schedule == Schedule::Lockstep {
+                    mem::transmute::<usize, RunBlock>(entry)(context);
+                    (*context).trap.map_or(Ok(()), |trap| Err(Stop::Trap(trap)))
+                } else {
+                    if !is_started {
+                        self.scheduler.restart();
+                    }
+                    self.scheduler.run(mem::transmute::<usize, Resume>(entry), context)
+                }
+            };
+            if let Err(stop) = outcome {
+                return Some((block, stop));
+            }
+            x += 1;
+            if x == width {
+                (x, y) = (0, y + 1);
+                if y == height {
+                    (y, z) = (0, z + 1);
+                }
+            }
+        }
+        None
+    }
+
+    fn explain(&self, crash: Crash) -> Failure {
+        let Crash::Access(Some(address)) = crash else { return Failure::Crash(crash) };
+        if let Some(offset) = self.shared.offset_of(address) {
+            Failure::OutsideShared(offset as i32)
+        } else if self.local.offset_of(address).is_some() {
+            Failure::OutsideLocal
+        } else {
+            Failure::Crash(crash)
+        }
+    }
+
+    fn fail(&self, grid: &Grid, scope: &Scope, failure: Failure) -> Progress {
+        scope.fail(failure.into_fault(grid, self.call.block.block_id));
+        Progress::Finished
+    }
+}

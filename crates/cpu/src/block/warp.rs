@@ -1,0 +1,170 @@
+//! What the lanes of one warp are doing, and which of them run next.
+
+use arrayvec::ArrayVec;
+use gantry_simt::runtime::{Exchange, Suspension, WARP, Wait};
+
+use super::collective::{self, bits, lanes_where};
+
+/// Groups of lanes. No lane is in two, so there is always room.
+type Groups<T> = ArrayVec<T, WARP>;
+
+/// Lanes by the point at which they go on, with the lowest point last.
+#[derive(Default)]
+struct Points(Groups<(u32, u32)>);
+
+impl Points {
+    fn add(&mut self, point: u32, lanes: u32) {
+        match self.0.iter().rposition(|&(other, _)| other >= point) {
+            Some(at) if self.0[at].0 == point => self.0[at].1 |= lanes,
+            Some(at) => self.0.insert(at + 1, (point, lanes)),
+            None if self.0.is_empty() => self.0.push((point, lanes)),
+            None => self.0.insert(0, (point, lanes)),
+        }
+    }
+}
+
+/// A whole warp's arrival at a barrier.
+pub struct Arrival {
+    pub barrier: u32,
+    /// How many threads the barrier expects, or 0 for all.
+    pub threads: u32,
+    /// Whether any lane stays until the barrier opens.
+    pub waits: bool,
+}
+
+#[derive(Default)]
+pub struct Warp {
+    /// Lanes that have not exited.
+    pub live: u32,
+    /// The lanes of `at_barrier` that the barrier has not counted yet.
+    arriving: u32,
+    ready: Points,
+    /// Lanes that gave [`Wait::Turn`].
+    polling: Points,
+    at_collective: Groups<Suspension>,
+    at_barrier: Groups<Suspension>,
+    pub exchange: Exchange,
+}
+
+impl Warp {
+    pub fn restart(&mut self, lanes: u32) {
+        self.live = lanes;
+        self.arriving = 0;
+        self.polling.0.clear();
+        self.at_collective.clear();
+        self.at_barrier.clear();
+        self.ready.0.clear();
+        self.ready.0.push((0, lanes));
+    }
+
+    /// Takes the ready lanes with the lowest point. Returns the point, then the lanes.
+    pub fn next(&mut self) -> Option<(u32, u32)> {
+        self.ready.0.pop()
+    }
+
+    pub fn is_ready(&self) -> bool {
+        !self.ready.0.is_empty()
+    }
+
+    pub fn is_polling(&self) -> bool {
+        !self.polling.0.is_empty()
+    }
+
+    /// Makes the polling lanes ready.
+    pub fn give_turn(&mut self) {
+        while let Some((point, lanes)) = self.polling.0.pop() {
+            self.ready.add(point, lanes);
+        }
+    }
+
+    /// Notes where `lanes` stopped, and does the collectives that are now complete.
+    pub fn suspend(&mut self, lanes: u32, suspensions: &[Suspension]) {
+        self.live &= !lanes;
+        for suspension in suspensions {
+            let Suspension { lanes, point, wait, .. } = *suspension;
+            self.live |= lanes;
+            match wait {
+                Wait::Nothing => self.ready.add(point, lanes),
+                Wait::Turn => self.polling.add(point, lanes),
+                Wait::Warp(_) => self.at_collective.push(*suspension),
+                Wait::Block | Wait::Barrier | Wait::Arrive => {
+                    self.arriving |= lanes;
+                    self.at_barrier.push(*suspension);
+                }
+            }
+        }
+        if !self.at_collective.is_empty() {
+            self.do_collectives();
+        }
+    }
+
+    fn do_collectives(&mut self) {
+        let (mut seen, mut released) = (0, 0);
+        for group in &self.at_collective {
+            let Wait::Warp(collective) = group.wait else { continue };
+            let alike = self.at_collective.iter().filter(|other| other.wait == group.wait);
+            let waiting = alike.fold(0, |lanes, other| lanes | other.lanes);
+            while let Some(lane) = bits(group.lanes & !seen).next() {
+                let members = self.exchange.members[lane];
+                let present = waiting & lanes_where(&self.exchange.members, |it| it == members);
+                seen |= present;
+                if members & self.live & !present == 0 {
+                    collective::perform(collective, present, &mut self.exchange);
+                    released |= present;
+                }
+            }
+        }
+        if released != 0 {
+            self.at_collective.retain(|group| {
+                if group.lanes & released != 0 {
+                    self.ready.add(group.point, group.lanes & released);
+                }
+                group.lanes &= !released;
+                group.lanes != 0
+            });
+        }
+    }
+
+    /// Counts the warp in, if all its live lanes are at one barrier. Those that only arrive go on.
+    pub fn arrive(&mut self) -> Option<Arrival> {
+        if self.arriving != self.live {
+            return None;
+        }
+        let operands = |group: &Suspension| match group.wait {
+            Wait::Block => (0, 0),
+            _ => {
+                let lane = group.lanes.trailing_zeros() as usize % WARP;
+                (self.exchange.operand[lane], self.exchange.value[lane] as u32)
+            }
+        };
+        let (first, others) = self.at_barrier.split_first()?;
+        let (barrier, threads) = operands(first);
+        if others.iter().any(|group| operands(group).0 != barrier) {
+            return None;
+        }
+        self.arriving = 0;
+        if first.wait == Wait::Arrive || !others.is_empty() {
+            self.release_from_barrier(|group| group.wait == Wait::Arrive);
+        }
+        Some(Arrival { barrier, threads, waits: !self.at_barrier.is_empty() })
+    }
+
+    /// Makes ready the lanes that the barrier has counted.
+    pub fn leave_barrier(&mut self) {
+        let arriving = self.arriving;
+        self.release_from_barrier(|group| group.lanes & arriving == 0);
+    }
+
+    fn release_from_barrier(&mut self, is_released: impl Fn(&Suspension) -> bool) {
+        for at in (0..self.at_barrier.len()).rev() {
+            if is_released(&self.at_barrier[at]) {
+                let group = self.at_barrier.swap_remove(at);
+                self.ready.add(group.point, group.lanes);
+            }
+        }
+    }
+
+    pub fn waits(&self) -> impl Iterator<Item = Suspension> {
+        self.at_collective.iter().chain(&self.at_barrier).copied()
+    }
+}

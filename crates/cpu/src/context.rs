@@ -1,0 +1,155 @@
+//! Contexts: the owners of memory and queues, and the scope of a fault.
+
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
+use std::sync::{Arc, Mutex, OnceLock};
+
+use gantry_device::{
+    Address, Context, Error, Event, Fault, Limit, MemoryKind, Module, Queue, QueueOrder, Result,
+};
+use gantry_image::Image;
+
+use crate::memory::Allocator;
+use crate::module::CpuModule;
+use crate::process::Process;
+use crate::queue::{CpuEvent, CpuQueue, Streams};
+use crate::services::{Heap, Output};
+use crate::sys::{Padded, lock};
+
+/// CUDA's limit on the local memory of a thread.
+const MAX_STACK_BYTES: u64 = 512 << 10;
+
+/// The state of a context. Queued work keeps it alive, and its memory with it.
+pub struct Scope {
+    pub process: &'static Process,
+    /// Workers read this before every block.
+    fault: Padded<OnceLock<Arc<Fault>>>,
+    memory: Mutex<Allocator>,
+    pub streams: Streams,
+    pub output: Output,
+    pub heap: Mutex<Heap>,
+    pub stack_bytes: AtomicU32,
+    /// The last `%gridid` given out.
+    pub launches: AtomicU64,
+}
+
+impl Scope {
+    pub fn fault(&self) -> Option<&Arc<Fault>> {
+        self.fault.get()
+    }
+
+    /// Stops the context. The first fault is the one that is kept.
+    pub fn fail(&self, fault: Fault) {
+        let _ = self.fault.set(Arc::new(fault));
+    }
+
+    /// Ends a wait: prints what kernels printed, and returns any fault.
+    pub fn report(&self) -> Result<()> {
+        self.output.flush();
+        self.fault().map_or(Ok(()), |fault| Err(Error::Fault(fault.clone())))
+    }
+}
+
+pub struct CpuContext {
+    scope: Arc<Scope>,
+    pub default_queue: Arc<CpuQueue>,
+}
+
+impl CpuContext {
+    pub fn new(process: &'static Process) -> Self {
+        let scope = Arc::new(Scope {
+            process,
+            fault: Padded::default(),
+            memory: Mutex::new(Allocator::new(&process.budget)),
+            streams: Streams::default(),
+            output: Output::default(),
+            heap: Mutex::default(),
+            stack_bytes: AtomicU32::new(1024),
+            launches: AtomicU64::new(0),
+        });
+        Self { default_queue: Arc::new(CpuQueue::legacy(&scope)), scope }
+    }
+
+    /// Its state, unless this is a forked child.
+    fn scope(&self) -> Result<&Arc<Scope>> {
+        self.scope.process.check().map(|()| &self.scope)
+    }
+}
+
+impl Drop for CpuContext {
+    fn drop(&mut self) {
+        if let Ok(scope) = self.scope() {
+            scope.output.flush();
+        }
+    }
+}
+
+impl Context for CpuContext {
+    fn fault(&self) -> Option<Arc<Fault>> {
+        self.scope.fault().cloned()
+    }
+
+    fn allocate(&self, bytes: u64, _kind: MemoryKind) -> Result<Address> {
+        lock(&self.scope()?.memory).allocate(bytes)
+    }
+
+    unsafe fn free(&self, address: Address, bytes: u64, _kind: MemoryKind) -> Result<()> {
+        lock(&self.scope()?.memory).free(address, bytes);
+        Ok(())
+    }
+
+    unsafe fn register_host(&self, address: Address, _bytes: u64) -> Result<Address> {
+        self.scope().map(|_| address)
+    }
+
+    fn unregister_host(&self, _address: Address) -> Result<()> {
+        self.scope().map(drop)
+    }
+
+    fn load(&self, image: &Arc<Image>) -> Result<Arc<dyn Module>> {
+        Ok(Arc::new(CpuModule::load(self.scope()?.process, image)?))
+    }
+
+    fn default_queue(&self) -> Arc<dyn Queue> {
+        self.default_queue.clone()
+    }
+
+    fn create_queue(&self, order: QueueOrder, priority: i32) -> Result<Arc<dyn Queue>> {
+        Ok(Arc::new(CpuQueue::new(self.scope()?, &self.default_queue, order, priority)))
+    }
+
+    fn create_event(&self) -> Result<Arc<dyn Event>> {
+        Ok(Arc::new(CpuEvent::new(self.scope()?.clone())))
+    }
+
+    fn synchronize(&self) -> Result<()> {
+        let scope = self.scope()?;
+        scope.streams.unfinished(|_| true).iter().for_each(|position| position.wait());
+        scope.report()
+    }
+
+    fn limit(&self, limit: Limit) -> Result<u64> {
+        let scope = self.scope()?;
+        Ok(match limit {
+            Limit::StackSize => scope.stack_bytes.load(Ordering::Relaxed).into(),
+            Limit::PrintfBuffer => scope.output.capacity.load(Ordering::Relaxed),
+            Limit::MallocHeap => lock(&scope.heap).capacity(),
+        })
+    }
+
+    fn set_limit(&self, limit: Limit, value: u64) -> Result<()> {
+        let scope = self.scope()?;
+        match limit {
+            Limit::StackSize if value > MAX_STACK_BYTES => {
+                return Err(Error::OverLimit(format!(
+                    "a stack of {value} bytes is over the limit of {MAX_STACK_BYTES} for a thread"
+                )));
+            }
+            Limit::StackSize => {
+                scope.stack_bytes.store((value as u32).next_multiple_of(16), Ordering::Relaxed);
+            }
+            Limit::PrintfBuffer => scope.output.capacity.store(value, Ordering::Relaxed),
+            Limit::MallocHeap => lock(&scope.heap).resize(value, &scope.process.budget)?,
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,82 @@
+//! The device that the CPU presents.
+
+use std::sync::Arc;
+
+use gantry_abi::Dim3;
+use gantry_device::{Context, Device, DeviceInfo, Result};
+use twox_hash::XxHash3_128;
+
+use crate::context::CpuContext;
+use crate::host;
+use crate::process::Process;
+
+// The limits of compute capability 8.0.
+pub const MAX_BLOCK_THREADS: u32 = 1024;
+pub const SHARED_BYTES_PER_MULTIPROCESSOR: u32 = 164 << 10;
+pub const REGISTERS_PER_THREAD: u32 = 32;
+const SHARED_BYTES_RESERVED_PER_BLOCK: u32 = 1 << 10;
+const THREADS_PER_MULTIPROCESSOR: u32 = 2048;
+const BLOCKS_PER_MULTIPROCESSOR: u32 = 32;
+const WARP: u32 = gantry_simt::runtime::WARP as u32;
+
+/// The CPU, as a GPU with one multiprocessor for each worker thread.
+#[derive(Debug)]
+pub struct CpuDevice {
+    info: DeviceInfo,
+}
+
+impl CpuDevice {
+    /// Reads the `GANTRY_*` variables, once in each process. Threads and LLVM start on first use.
+    pub fn new() -> Result<Self> {
+        let process = Process::get()?;
+        let name = format!("gantry CPU ({})", process.processor.name);
+        let info = DeviceInfo {
+            uuid: XxHash3_128::oneshot(name.as_bytes()).to_le_bytes(),
+            name,
+            compute_capability: (8, 0),
+            multiprocessors: process.settings.threads,
+            clock_khz: process.processor.clock_khz,
+            memory_bytes: process.budget.total,
+            cache_bytes: host::cache_bytes(),
+            warp_size: WARP,
+            max_block_threads: MAX_BLOCK_THREADS,
+            max_block: Dim3::new(MAX_BLOCK_THREADS, MAX_BLOCK_THREADS, 64),
+            max_grid: Dim3::new(i32::MAX as u32, 65535, 65535),
+            shared_bytes_per_block: 48 << 10,
+            shared_bytes_per_block_opt_in: SHARED_BYTES_PER_MULTIPROCESSOR
+                - SHARED_BYTES_RESERVED_PER_BLOCK,
+            shared_bytes_per_multiprocessor: SHARED_BYTES_PER_MULTIPROCESSOR,
+            threads_per_multiprocessor: THREADS_PER_MULTIPROCESSOR,
+            blocks_per_multiprocessor: BLOCKS_PER_MULTIPROCESSOR,
+            registers_per_block: THREADS_PER_MULTIPROCESSOR * REGISTERS_PER_THREAD,
+            constant_bytes: 64 << 10,
+        };
+        Ok(Self { info })
+    }
+}
+
+impl Device for CpuDevice {
+    fn info(&self) -> &DeviceInfo {
+        &self.info
+    }
+
+    fn memory(&self) -> Result<(u64, u64)> {
+        let budget = &Process::get()?.budget;
+        Ok((budget.free(), budget.total))
+    }
+
+    fn create_context(&self) -> Result<Arc<dyn Context>> {
+        Ok(Arc::new(CpuContext::new(Process::get()?)))
+    }
+}
+
+/// How many such blocks a multiprocessor of compute capability 8.0 holds at once.
+pub fn resident_blocks(threads: u32, shared_bytes: u64) -> u32 {
+    if threads > MAX_BLOCK_THREADS {
+        return 0;
+    }
+    let by_threads = THREADS_PER_MULTIPROCESSOR / threads.max(1).next_multiple_of(WARP);
+    let by_shared = u64::from(SHARED_BYTES_PER_MULTIPROCESSOR)
+        / (shared_bytes + u64::from(SHARED_BYTES_RESERVED_PER_BLOCK));
+    BLOCKS_PER_MULTIPROCESSOR.min(by_threads).min(by_shared as u32)
+}

@@ -1,0 +1,100 @@
+//! Kernels, and the variants of their code.
+
+use std::sync::{Arc, Mutex, PoisonError, RwLock};
+
+use gantry_device::{Error, Kernel, KernelInfo, Result};
+use gantry_ptx::Space;
+use gantry_simt::{BlockShape, Options};
+
+use crate::code::Code;
+use crate::module::Program;
+use crate::sys::lock;
+use crate::{device, host};
+
+/// How many block shapes get code of their own. Further ones share more general code.
+const EXACT_SHAPES: usize = 4;
+
+pub struct CpuKernel {
+    program: Arc<Program>,
+    /// In the image's list of kernels.
+    index: usize,
+    variants: RwLock<Vec<Variant>>,
+    /// Held while compiling, so that threads that want the same variant wait for one another.
+    compiling: Mutex<()>,
+}
+
+struct Variant {
+    shape: BlockShape,
+    stack_bytes: u32,
+    code: Result<Arc<Code>>,
+}
+
+impl CpuKernel {
+    pub fn new(program: Arc<Program>, index: usize) -> Self {
+        Self { program, index, variants: RwLock::default(), compiling: Mutex::default() }
+    }
+
+    /// The code for blocks of this shape, compiled if need be.
+    pub fn code(&self, block: [u32; 3], stack_bytes: u32) -> Result<Arc<Code>> {
+        if let Ok(code) = self.find(block, stack_bytes) {
+            return code;
+        }
+        let _compiling = lock(&self.compiling);
+        let shape = match self.find(block, stack_bytes) {
+            Ok(code) => return code,
+            Err(shape) => shape,
+        };
+        let settings = &self.program.process.settings;
+        let mut options = Options::new(host::isa(), shape);
+        options.stack_bytes = stack_bytes;
+        options.gang_width = settings.gang_width;
+        options.optimize = settings.optimize;
+        let code = Code::build(&self.program, self.index, &options).map(Arc::new);
+        // A missing or crashed LLVM may work next time. Bad code stays bad.
+        if !matches!(code, Err(Error::System(_) | Error::NoCompiler(_) | Error::OutOfMemory(_))) {
+            let mut variants = self.variants.write().unwrap_or_else(PoisonError::into_inner);
+            variants.push(Variant { shape, stack_bytes, code: code.clone() });
+        }
+        code
+    }
+
+    /// The variant that runs such blocks, or else the shape to compile for.
+    fn find(
+        &self,
+        block: [u32; 3],
+        stack_bytes: u32,
+    ) -> std::result::Result<Result<Arc<Code>>, BlockShape> {
+        let variants = self.variants.read().unwrap_or_else(PoisonError::into_inner);
+        let usable = || variants.iter().filter(|variant| variant.stack_bytes == stack_bytes);
+        let with = |shape| {
+            let variant = usable().find(|variant| variant.shape == shape);
+            variant.map(|variant| variant.code.clone()).ok_or(shape)
+        };
+        with(BlockShape::Exact(block)).or_else(|exact| match block {
+            _ if usable().count() < EXACT_SHAPES => Err(exact),
+            [_, 1, 1] => with(BlockShape::Line),
+            _ => with(BlockShape::Any),
+        })
+    }
+}
+
+impl Kernel for CpuKernel {
+    fn info(&self) -> KernelInfo {
+        let kernel = &self.program.image.kernels()[self.index];
+        let bounds = kernel.required_block.into_iter().chain(kernel.max_block);
+        let most_threads = bounds.map(|block| block.volume());
+        let function = kernel.function.map(|function| &self.program.ptx.functions[function]);
+        let variables = function.into_iter().flat_map(|function| function.variables());
+        let locals = variables.filter(|it| it.space == Space::Local).map(|it| it.size());
+        KernelInfo {
+            max_block_threads: most_threads.fold(device::MAX_BLOCK_THREADS.into(), u64::min) as u32,
+            registers: device::REGISTERS_PER_THREAD,
+            local_bytes: locals.fold(0, u64::saturating_add).try_into().unwrap_or(u32::MAX),
+        }
+    }
+
+    fn resident_blocks(&self, threads: u32, dynamic_shared_bytes: u32) -> Result<u32> {
+        let fixed = self.program.image.kernels()[self.index].static_shared_bytes;
+        Ok(device::resident_blocks(threads, u64::from(fixed) + u64::from(dynamic_shared_bytes)))
+    }
+}

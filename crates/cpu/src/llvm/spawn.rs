@@ -1,0 +1,154 @@
+//! Starts the helper so that the host program cannot notice it.
+
+use std::ffi::{CStr, CString, OsStr, c_char, c_int, c_void};
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::mem::MaybeUninit;
+use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::OpenOptionsExt;
+use std::os::unix::net::UnixStream;
+use std::path::Path;
+use std::ptr::null_mut;
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::{env, process};
+
+use crate::memory::Fenced;
+use crate::settings::Settings;
+use crate::sys::{BlockedSignals, private_folder};
+
+const PROGRAM: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/gantry-llvm"));
+
+/// Starts a helper, and returns its socket and the file that takes its standard error.
+pub fn helper(library: &Path, settings: &Settings) -> io::Result<(UnixStream, File)> {
+    let (ours, theirs) = UnixStream::pair()?;
+    let (ours, theirs) = (above_stdio(ours.into())?, above_stdio(theirs.into())?);
+    let log = memory_file(c"gantry-llvm-log")?;
+    let run = |program: &Path| run(program, library, &theirs, &log);
+    from_memory(run).or_else(|_| from_disk(run, settings))?;
+    Ok((ours.into(), log))
+}
+
+fn from_memory(run: impl Fn(&Path) -> io::Result<()>) -> io::Result<()> {
+    let mut program = memory_file(c"gantry-llvm")?;
+    program.write_all(PROGRAM)?;
+    run(format!("/proc/self/fd/{}", program.as_raw_fd()).as_ref())
+}
+
+/// For systems that have no `/proc`, or that forbid running memory files.
+fn from_disk(run: impl Fn(&Path) -> io::Result<()>, settings: &Settings) -> io::Result<()> {
+    static COPIES: AtomicU32 = AtomicU32::new(0);
+    let cache = settings.cache_folder.clone().filter(|folder| private_folder(folder).is_ok());
+    let name = format!("gantry-llvm-{}-{}", process::id(), COPIES.fetch_add(1, Ordering::Relaxed));
+    let path = cache.unwrap_or_else(env::temp_dir).join(name);
+    let mut file = File::options().write(true).create_new(true).mode(0o700).open(&path)?;
+    let written = file.write_all(PROGRAM);
+    drop(file);
+    let result = written.and_then(|()| run(&path));
+    let _ = fs::remove_file(&path);
+    result
+}
+
+fn memory_file(name: &CStr) -> io::Result<File> {
+    // SAFETY: the name is a C string.
+    let fd = unsafe { libc::memfd_create(name.as_ptr(), libc::MFD_CLOEXEC) };
+    if fd < 0 {
+        return Err(io::Error::last_os_error());
+    }
+    // SAFETY: the descriptor is new, so nothing else owns it.
+    above_stdio(unsafe { OwnedFd::from_raw_fd(fd) }).map(File::from)
+}
+
+/// Keeps a program that closed a standard stream from printing into our files.
+fn above_stdio(fd: OwnedFd) -> io::Result<OwnedFd> {
+    if fd.as_raw_fd() > 2 { Ok(fd) } else { fd.try_clone() }
+}
+
+/// The arguments and the result of a `posix_spawn`.
+struct Spawn<'a> {
+    program: &'a CStr,
+    actions: *const libc::posix_spawn_file_actions_t,
+    attributes: *const libc::posix_spawnattr_t,
+    arguments: &'a [*mut c_char],
+    environment: &'a [*mut c_char],
+    error: c_int,
+}
+
+fn run(program: &Path, library: &Path, socket: &OwnedFd, log: &File) -> io::Result<()> {
+    let c_string = |text: &OsStr| CString::new(text.as_bytes());
+    let pointers = |strings: &[CString]| -> Vec<_> {
+        strings.iter().map(|text| text.as_ptr().cast_mut()).chain([null_mut()]).collect()
+    };
+    let client = process::id().to_string();
+    let arguments =
+        [c"gantry-llvm".into(), c_string(library.as_ref())?, c_string(client.as_ref())?];
+    // The rest of the environment stays behind: LD_PRELOAD would load the host's tools.
+    let search_path = env::var_os("LD_LIBRARY_PATH").unwrap_or_default();
+    let environment = [CString::new([b"LD_LIBRARY_PATH=", search_path.as_bytes()].concat())?];
+    let program = c_string(program.as_ref())?;
+    let stack = Fenced::new(256 << 10)?;
+
+    let (mut actions, mut attributes) = (MaybeUninit::uninit(), MaybeUninit::uninit());
+    let (actions, attributes) = (actions.as_mut_ptr(), attributes.as_mut_ptr());
+    let mut spawn = Spawn {
+        program: &program,
+        actions,
+        attributes,
+        arguments: &pointers(&arguments),
+        environment: &pointers(&environment),
+        error: libc::ECHILD,
+    };
+    // SAFETY: both objects are initialised before use and destroyed after it. The stack is unused.
+    unsafe {
+        libc::posix_spawn_file_actions_init(actions);
+        libc::posix_spawn_file_actions_adddup2(actions, socket.as_raw_fd(), 0);
+        libc::posix_spawn_file_actions_adddup2(actions, log.as_raw_fd(), 1);
+        libc::posix_spawn_file_actions_adddup2(actions, log.as_raw_fd(), 2);
+        libc::posix_spawnattr_init(attributes);
+        // Its own process group keeps the terminal's signals away from it.
+        let flags = libc::POSIX_SPAWN_SETPGROUP | libc::POSIX_SPAWN_SETSIGMASK;
+        libc::posix_spawnattr_setflags(attributes, flags as _);
+        spawn_orphan(&mut spawn, &stack);
+        libc::posix_spawnattr_destroy(attributes);
+        libc::posix_spawn_file_actions_destroy(actions);
+    }
+    match spawn.error {
+        0 => Ok(()),
+        error => Err(io::Error::from_raw_os_error(error)),
+    }
+}
+
+/// Spawns through a short-lived child that has no exit signal, which `wait` and `SIGCHLD` ignore.
+/// The helper cannot be such a child itself, because `exec` restores the exit signal.
+///
+/// # Safety
+/// `spawn` holds valid arguments for `posix_spawn`.
+unsafe fn spawn_orphan(spawn: &mut Spawn<'_>, stack: &Fenced) {
+    extern "C" fn go_between(spawn: *mut c_void) -> c_int {
+        // SAFETY: this shares the memory of a thread that is suspended until it returns.
+        unsafe {
+            let spawn = &mut *spawn.cast::<Spawn<'_>>();
+            spawn.error = libc::posix_spawn(
+                &mut 0,
+                spawn.program.as_ptr(),
+                spawn.actions,
+                spawn.attributes,
+                spawn.arguments.as_ptr(),
+                spawn.environment.as_ptr(),
+            );
+        }
+        0
+    }
+
+    let _blocked = BlockedSignals::new();
+    let spawn = std::ptr::from_mut(spawn).cast();
+    let top = stack.range().end as *mut c_void;
+    // SAFETY: the child runs on its own stack, and is gone before `clone` returns.
+    unsafe {
+        match libc::clone(go_between, top, libc::CLONE_VM | libc::CLONE_VFORK, spawn) {
+            // Emulators refuse such a child. An ordinary one is better than no compiler.
+            -1 => go_between(spawn),
+            child => libc::waitpid(child, null_mut(), libc::__WCLONE),
+        };
+    }
+}

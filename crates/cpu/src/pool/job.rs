@@ -1,0 +1,80 @@
+//! An operation that workers share, unit by unit.
+
+use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::{AcqRel, Relaxed};
+
+use gantry_simt::runtime::Schedule;
+
+use crate::block::Grid;
+use crate::queue::Stream;
+use crate::transfer::Transfer;
+
+pub enum Work {
+    /// Its units are blocks.
+    Grid(Grid),
+    /// Its units are pieces.
+    Transfer(Transfer),
+}
+
+pub struct Job {
+    pub stream: Arc<Stream>,
+    pub work: Work,
+    units: u64,
+    /// The first unit that no worker has claimed.
+    next: AtomicU64,
+    unfinished: AtomicU64,
+}
+
+impl Job {
+    pub fn new(stream: Arc<Stream>, work: Work) -> Self {
+        let units = match &work {
+            Work::Grid(grid) => grid.blocks(),
+            Work::Transfer(transfer) => transfer.pieces(),
+        };
+        Self { stream, work, units, next: AtomicU64::new(0), unfinished: AtomicU64::new(units) }
+    }
+
+    pub fn units(&self) -> u64 {
+        self.units
+    }
+
+    pub fn is_open(&self) -> bool {
+        self.next.load(Relaxed) < self.units
+    }
+
+    /// Claims the next few units for one of `workers`. After a fault it claims all, to drop them.
+    pub fn claim(&self, workers: u32) -> Option<Range<u64>> {
+        let left = self.units.checked_sub(self.next.load(Relaxed)).filter(|&left| left > 0)?;
+        let claimed = if self.stream.scope.fault().is_some() {
+            self.next.swap(self.units, Relaxed)..self.units
+        } else {
+            // Chunks shrink toward the end, so that the workers finish together.
+            let count = (left / (2 * u64::from(workers))).min(self.largest_chunk(workers)).max(1);
+            let start = self.next.fetch_add(count, Relaxed);
+            start..self.units.min(start + count)
+        };
+        (!claimed.is_empty()).then_some(claimed)
+    }
+
+    /// Enough chunks to even out blocks of unequal cost, and few enough to cost nothing.
+    fn largest_chunk(&self, workers: u32) -> u64 {
+        const CHUNKS_PER_WORKER: u64 = 16;
+        const RESUMABLE_CHUNK: u64 = 16;
+        let share = self.units / (CHUNKS_PER_WORKER * u64::from(workers));
+        match &self.work {
+            // A block that waits for its predecessor must not wait for that one's whole chunk.
+            Work::Grid(grid) if grid.is_cooperative() || grid.code.polls.load(Relaxed) => 1,
+            Work::Grid(grid) if grid.code.layout.schedule != Schedule::Lockstep => {
+                share.min(RESUMABLE_CHUNK)
+            }
+            _ => share,
+        }
+    }
+
+    /// Counts units as done. Returns `true` to the one caller that ends the job.
+    pub fn finish(&self, units: u64) -> bool {
+        units > 0 && self.unfinished.fetch_sub(units, AcqRel) == units
+    }
+}

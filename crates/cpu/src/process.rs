@@ -1,0 +1,80 @@
+//! What all contexts of a process share. A forked child starts afresh.
+
+use std::ptr::{self, null_mut};
+use std::sync::atomic::{AtomicBool, AtomicPtr, Ordering};
+
+use gantry_device::{Error, Result};
+
+use crate::code::Cache;
+use crate::host::{self, Processor};
+use crate::llvm::Helpers;
+use crate::memory::Budget;
+use crate::pool::Pool;
+use crate::queue::Callbacks;
+use crate::settings::Settings;
+
+/// Never freed, since its threads run until the process ends.
+static CURRENT: AtomicPtr<Process> = AtomicPtr::new(null_mut());
+
+pub struct Process {
+    pub settings: Settings,
+    pub processor: Processor,
+    pub budget: Budget,
+    pub pool: Pool,
+    pub callbacks: Callbacks,
+    pub llvm: Helpers,
+    pub cache: Cache,
+}
+
+impl Process {
+    pub fn get() -> Result<&'static Self> {
+        if CURRENT.load(Ordering::Acquire).is_null() {
+            forget_in_forked_children();
+            let new = Box::into_raw(Box::new(Self::new()?));
+            let set =
+                CURRENT.compare_exchange(null_mut(), new, Ordering::AcqRel, Ordering::Acquire);
+            if set.is_err() {
+                // SAFETY: another thread was first, so this copy was never shared.
+                drop(unsafe { Box::from_raw(new) });
+            }
+        }
+        // SAFETY: it is set, and is cleared only inside `fork`, in the child.
+        Ok(unsafe { &*CURRENT.load(Ordering::Acquire) })
+    }
+
+    fn new() -> Result<Self> {
+        let settings = Settings::from_environment()?;
+        Ok(Self {
+            processor: Processor::detect(),
+            budget: Budget::new(host::memory_bytes()),
+            pool: Pool::new(settings.threads),
+            callbacks: Callbacks::default(),
+            llvm: Helpers::default(),
+            cache: Cache::new(settings.cache_folder.clone(), settings.cache_bytes),
+            settings,
+        })
+    }
+
+    /// Fails in a forked child, where the threads are gone and any lock may be held for ever.
+    pub fn check(&self) -> Result<()> {
+        if ptr::eq(self, CURRENT.load(Ordering::Relaxed)) {
+            return Ok(());
+        }
+        Err(Error::System(
+            "this context was made before a fork, and only the parent can use it\n  \
+             help: fork before the first use of the device, or start the child with exec"
+                .into(),
+        ))
+    }
+}
+
+fn forget_in_forked_children() {
+    static REGISTERED: AtomicBool = AtomicBool::new(false);
+    extern "C" fn forget() {
+        CURRENT.store(null_mut(), Ordering::Relaxed);
+    }
+    if !REGISTERED.swap(true, Ordering::Relaxed) {
+        // SAFETY: the handler only stores to an atomic.
+        unsafe { libc::pthread_atfork(None, None, Some(forget)) };
+    }
+}

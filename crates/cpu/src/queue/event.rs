@@ -1,0 +1,67 @@
+//! Events.
+
+use std::any::Any;
+use std::sync::{Arc, Mutex, OnceLock};
+use std::time::{Duration, Instant};
+
+use gantry_device::{Event, Result};
+
+use super::stream::Position;
+use crate::context::Scope;
+use crate::sys::lock;
+
+pub struct CpuEvent {
+    scope: Arc<Scope>,
+    latest: Mutex<Option<Recording>>,
+}
+
+/// One recording of an event. Waits hold on to theirs, so a later one does not disturb them.
+#[derive(Clone)]
+pub struct Recording {
+    pub position: Position,
+    pub time: Arc<OnceLock<Instant>>,
+}
+
+impl CpuEvent {
+    pub fn new(scope: Arc<Scope>) -> Self {
+        Self { scope, latest: Mutex::default() }
+    }
+
+    pub fn of(event: &dyn Event) -> Result<&Self> {
+        super::ours(event as &dyn Any, "event")
+    }
+
+    pub fn latest(&self) -> Result<Option<Recording>> {
+        self.scope.process.check()?;
+        Ok(lock(&self.latest).clone())
+    }
+
+    pub fn set(&self, recording: Recording) {
+        *lock(&self.latest) = Some(recording);
+    }
+
+    fn time(&self) -> Result<Option<Instant>> {
+        Ok(self.latest()?.and_then(|recording| recording.time.get().copied()))
+    }
+}
+
+impl Event for CpuEvent {
+    fn is_complete(&self) -> Result<bool> {
+        if self.latest()?.is_some_and(|recording| !recording.position.is_reached()) {
+            return Ok(false);
+        }
+        self.scope.report().map(|()| true)
+    }
+
+    fn synchronize(&self) -> Result<()> {
+        if let Some(recording) = self.latest()? {
+            recording.position.wait();
+        }
+        self.scope.report()
+    }
+
+    fn since(&self, earlier: &dyn Event) -> Result<Duration> {
+        let times = self.time()?.zip(Self::of(earlier)?.time()?);
+        Ok(times.map_or(Duration::ZERO, |(end, start)| end.saturating_duration_since(start)))
+    }
+}

@@ -1,0 +1,216 @@
+//! Operations in order. No thread belongs to a stream: whoever ends one operation starts the next.
+
+use std::collections::VecDeque;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Condvar, Mutex, OnceLock, PoisonError, Weak};
+use std::time::Instant;
+
+use gantry_device::{HostFunction, QueueOrder};
+use smallvec::SmallVec;
+
+use crate::context::Scope;
+use crate::pool::{Job, Work};
+use crate::sys::{Padded, lock, spin_until};
+
+/// A host that gets this far ahead waits for half of it, so that memory stays bounded.
+const MAX_BACKLOG: u64 = 1 << 14;
+
+pub enum Operation {
+    Work(Work),
+    Call(HostFunction),
+    /// Notes the time.
+    Stamp(Arc<OnceLock<Instant>>),
+    Wait(Position),
+}
+
+pub struct Stream {
+    pub scope: Arc<Scope>,
+    pub order: QueueOrder,
+    /// Lower goes first, as in CUDA.
+    pub priority: i32,
+    state: Padded<Mutex<State>>,
+    /// Both counts change only under the lock, and are read without it.
+    submitted: Padded<AtomicU64>,
+    completed: Padded<AtomicU64>,
+    progress: Condvar,
+}
+
+#[derive(Default)]
+struct State {
+    /// Whether an operation has begun and not ended.
+    busy: bool,
+    backlog: VecDeque<Operation>,
+    /// Streams that wait until so many of our operations are complete.
+    followers: Vec<(u64, Arc<Stream>)>,
+    /// The least count that a sleeping thread waits for.
+    wake_at: Option<u64>,
+}
+
+/// The point in a stream after its first `count` operations.
+#[derive(Clone)]
+pub struct Position {
+    pub stream: Arc<Stream>,
+    count: u64,
+}
+
+impl Position {
+    pub fn is_reached(&self) -> bool {
+        self.stream.has_completed(self.count)
+    }
+
+    pub fn wait(&self) {
+        self.stream.wait_for(self.count);
+    }
+}
+
+impl Stream {
+    pub fn new(scope: &Arc<Scope>, order: QueueOrder, priority: i32) -> Arc<Self> {
+        let stream = Arc::new(Self {
+            scope: scope.clone(),
+            order,
+            priority,
+            state: Padded::default(),
+            submitted: Padded::default(),
+            completed: Padded::default(),
+            progress: Condvar::new(),
+        });
+        let mut streams = lock(&scope.streams.0);
+        streams.retain(|stream| stream.strong_count() > 0);
+        streams.push(Arc::downgrade(&stream));
+        stream
+    }
+
+    /// The point after everything submitted so far, unless it has been reached.
+    pub fn unfinished(self: &Arc<Self>) -> Option<Position> {
+        let count = self.submitted.load(Ordering::Acquire);
+        (!self.has_completed(count)).then(|| self.position(count))
+    }
+
+    pub fn position(self: &Arc<Self>, count: u64) -> Position {
+        Position { stream: self.clone(), count }
+    }
+
+    fn has_completed(&self, count: u64) -> bool {
+        self.completed.load(Ordering::Acquire) >= count
+    }
+
+    fn wait_for(&self, count: u64) {
+        if spin_until(|| self.has_completed(count)) {
+            return;
+        }
+        let mut state = lock(&self.state);
+        while !self.has_completed(count) {
+            state.wake_at = Some(state.wake_at.map_or(count, |earlier| earlier.min(count)));
+            state = self.progress.wait(state).unwrap_or_else(PoisonError::into_inner);
+        }
+    }
+
+    /// Returns how many operations the stream has now been given.
+    pub fn submit(self: &Arc<Self>, operation: Operation) -> u64 {
+        let mut state = lock(&self.state);
+        let count = self.submitted.load(Ordering::Relaxed) + 1;
+        self.submitted.store(count, Ordering::Release);
+        if state.busy {
+            state.backlog.push_back(operation);
+            let is_full = state.backlog.len() as u64 > MAX_BACKLOG;
+            drop(state);
+            if is_full {
+                self.wait_for(count - MAX_BACKLOG / 2);
+            }
+        } else {
+            state.busy = true;
+            drop(state);
+            if self.begin(operation, &mut 0) {
+                self.advance(0);
+            }
+        }
+        count
+    }
+
+    /// Ends the current operation and starts all that can now start, here and in other streams.
+    /// `free_workers` is 1 if the caller is a worker about to look for a job, and else 0.
+    pub fn advance(self: &Arc<Self>, mut free_workers: u32) {
+        let mut released = Vec::new();
+        let mut run = |stream: &Arc<Self>, released: &mut Vec<_>| {
+            while stream.complete(released).is_some_and(|it| stream.begin(it, &mut free_workers)) {}
+        };
+        run(self, &mut released);
+        while let Some(stream) = released.pop() {
+            run(&stream, &mut released);
+        }
+    }
+
+    /// Counts the current operation as complete, and takes the next.
+    fn complete(&self, released: &mut Vec<Arc<Self>>) -> Option<Operation> {
+        let mut state = lock(&self.state);
+        let count = self.completed.load(Ordering::Relaxed) + 1;
+        let followers = state.followers.extract_if(.., |(awaited, _)| *awaited <= count);
+        released.extend(followers.map(|(_, follower)| follower));
+        let next = state.backlog.pop_front();
+        state.busy = next.is_some();
+        let must_wake = state.wake_at.take_if(|awaited| *awaited <= count).is_some();
+        self.completed.store(count, Ordering::Release);
+        drop(state);
+        if must_wake {
+            self.progress.notify_all();
+        }
+        next
+    }
+
+    /// Starts an operation. Returns `true` if it is over; otherwise whoever ends it will advance.
+    fn begin(self: &Arc<Self>, operation: Operation, free_workers: &mut u32) -> bool {
+        let process = self.scope.process;
+        match operation {
+            Operation::Work(_) if self.scope.fault().is_some() => true,
+            Operation::Work(work) => {
+                crate::guard::install();
+                if let Work::Transfer(transfer) = &work
+                    && transfer.is_small()
+                {
+                    transfer.run(0..transfer.pieces(), &self.scope);
+                    return true;
+                }
+                process.pool.publish(Job::new(self.clone(), work), std::mem::take(free_workers));
+                false
+            }
+            Operation::Call(function) => {
+                process.callbacks.run(self.clone(), function);
+                false
+            }
+            Operation::Stamp(time) => {
+                time.get_or_init(Instant::now);
+                true
+            }
+            Operation::Wait(position) => {
+                let mut other = lock(&position.stream.state);
+                let is_reached = position.is_reached();
+                if !is_reached {
+                    other.followers.push((position.count, self.clone()));
+                }
+                is_reached
+            }
+        }
+    }
+}
+
+/// The streams of a context, which their handles or their unfinished work keep alive.
+#[derive(Default)]
+pub struct Streams(Mutex<Vec<Weak<Stream>>>);
+
+impl Streams {
+    /// The ends of the chosen streams that have work left.
+    pub fn unfinished(&self, choose: impl Fn(&Arc<Stream>) -> bool) -> SmallVec<[Position; 4]> {
+        let streams = lock(&self.0);
+        let chosen = streams.iter().filter_map(Weak::upgrade).filter(choose);
+        chosen.filter_map(|stream| stream.unfinished()).collect()
+    }
+
+    /// As [`unfinished`](Self::unfinished), for the streams that the default one is ordered with.
+    pub fn blocking(&self) -> SmallVec<[Position; 4]> {
+        // Most programs have only the default stream, and every launch asks.
+        if lock(&self.0).len() == 1 {
+            return SmallVec::new();
+        }
+        self.unfinished(|stream| stream.order == QueueOrder::Blocking)
+    }
+}

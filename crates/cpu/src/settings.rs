@@ -1,0 +1,70 @@
+//! The environment variables that the CPU device reads.
+
+use std::env;
+use std::path::PathBuf;
+
+use gantry_device::{Error, Result};
+
+const MAX_THREADS: u32 = 1024;
+const DEFAULT_CACHE_BYTES: u64 = 256 << 20;
+
+#[derive(Clone, Debug)]
+pub struct Settings {
+    /// Worker threads.
+    pub threads: u32,
+    pub gang_width: Option<u32>,
+    pub optimize: bool,
+    /// Where each kernel's IR and object file are written.
+    pub dump_folder: Option<PathBuf>,
+    pub perf_map: bool,
+    /// A libLLVM, or a folder that holds one.
+    pub llvm: Option<PathBuf>,
+    /// Where compiled code is kept, unless the cache is off.
+    pub cache_folder: Option<PathBuf>,
+    pub cache_bytes: u64,
+}
+
+impl Settings {
+    pub fn from_environment() -> Result<Self> {
+        let expected = format!("a number from 1 to {MAX_THREADS}");
+        let threads = number("GANTRY_CPU_THREADS", &expected, |n| (1..=MAX_THREADS).contains(&n))?;
+        let is_width = |width| [4, 8, 16, 32].contains(&width);
+        // CUDA's own variables are read as leniently as its driver reads them.
+        let cuda = |name| env::var(name).ok()?.trim().parse::<u64>().ok();
+        let cache_is_on = cuda("CUDA_CACHE_DISABLE").unwrap_or(0) == 0;
+        Ok(Self {
+            threads: threads.unwrap_or_else(|| crate::host::usable_cores().min(MAX_THREADS)),
+            gang_width: number("GANTRY_CPU_GANG_WIDTH", "4, 8, 16 or 32", is_width)?,
+            optimize: switch("GANTRY_CPU_OPTIMIZE")?.unwrap_or(true),
+            dump_folder: path("GANTRY_CPU_DUMP"),
+            perf_map: switch("GANTRY_CPU_PERF_MAP")?.unwrap_or(false),
+            llvm: path("GANTRY_LLVM"),
+            cache_folder: cache_root().filter(|_| cache_is_on).map(|root| root.join("code")),
+            cache_bytes: cuda("CUDA_CACHE_MAXSIZE").unwrap_or(DEFAULT_CACHE_BYTES),
+        })
+    }
+}
+
+fn cache_root() -> Option<PathBuf> {
+    path("GANTRY_CACHE_DIR").or_else(|| {
+        let caches = path("XDG_CACHE_HOME").or_else(|| Some(env::home_dir()?.join(".cache")))?;
+        Some(caches.join("gantry"))
+    })
+}
+
+/// Absolute, so that it outlasts a change of directory. Empty counts as unset.
+fn path(name: &str) -> Option<PathBuf> {
+    std::path::absolute(env::var_os(name)?).ok()
+}
+
+fn switch(name: &str) -> Result<Option<bool>> {
+    Ok(number(name, "0 or 1", |value| value <= 1)?.map(|value| value == 1))
+}
+
+fn number(name: &str, expected: &str, is_valid: impl Fn(u32) -> bool) -> Result<Option<u32>> {
+    let Some(text) = env::var_os(name).filter(|text| !text.is_empty()) else { return Ok(None) };
+    match text.to_string_lossy().trim().parse() {
+        Ok(value) if is_valid(value) => Ok(Some(value)),
+        _ => Err(Error::System(format!("{name} is `{}`, but must be {expected}", text.display()))),
+    }
+}

@@ -1,0 +1,103 @@
+//! Small wrappers over the operating system.
+
+use std::fs::{self, DirBuilder};
+use std::mem::MaybeUninit;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::path::Path;
+use std::ptr::null_mut;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::thread::{self, JoinHandle};
+use std::time::{Duration, Instant};
+use std::{hint, io};
+
+use crate::guard;
+
+/// Locks a mutex. These are `std`'s because they share no global table that `fork` could tear.
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// A value on cache lines of its own.
+#[derive(Default)]
+#[repr(align(128))]
+pub struct Padded<T>(pub T);
+
+impl<T> std::ops::Deref for Padded<T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        &self.0
+    }
+}
+
+/// Polls `ready` for about as long as a sleep and a wake-up would take. Returns its last answer.
+pub fn spin_until(mut ready: impl FnMut() -> bool) -> bool {
+    const PATIENCE: Duration = Duration::from_micros(50);
+    let mut start = None;
+    loop {
+        for _ in 0..32 {
+            if ready() {
+                return true;
+            }
+            hint::spin_loop();
+        }
+        if start.get_or_insert_with(Instant::now).elapsed() > PATIENCE {
+            return false;
+        }
+        // The thread that we wait for may need this very core.
+        thread::yield_now();
+    }
+}
+
+/// Blocks the calling thread's signals until it is dropped, except those of faults and profilers.
+pub struct BlockedSignals(libc::sigset_t);
+
+impl BlockedSignals {
+    pub fn new() -> Self {
+        let (mut blocked, mut before) = (MaybeUninit::zeroed(), MaybeUninit::zeroed());
+        // SAFETY: the sets are valid when zeroed.
+        unsafe {
+            libc::sigfillset(blocked.as_mut_ptr());
+            for signal in guard::SIGNALS.into_iter().chain([libc::SIGPROF, libc::SIGSYS]) {
+                libc::sigdelset(blocked.as_mut_ptr(), signal);
+            }
+            libc::pthread_sigmask(libc::SIG_SETMASK, blocked.as_ptr(), before.as_mut_ptr());
+            Self(before.assume_init())
+        }
+    }
+}
+
+impl Drop for BlockedSignals {
+    fn drop(&mut self) {
+        // SAFETY: the set is the thread's earlier mask.
+        unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, &self.0, null_mut()) };
+    }
+}
+
+/// Starts a thread that takes none of the host program's signals, nor its rounding mode.
+pub fn spawn<T: Send + 'static>(
+    name: &str,
+    stack_bytes: usize,
+    body: impl FnOnce() -> T + Send + 'static,
+) -> io::Result<JoinHandle<T>> {
+    let _blocked = BlockedSignals::new();
+    thread::Builder::new().name(name.to_owned()).stack_size(stack_bytes).spawn(|| {
+        guard::reset_float_environment();
+        body()
+    })
+}
+
+/// Makes a folder if it is missing, and checks that no other user can write to it.
+pub fn private_folder(path: &Path) -> io::Result<()> {
+    let metadata = fs::metadata(path).or_else(|_| {
+        DirBuilder::new().recursive(true).mode(0o700).create(path)?;
+        fs::metadata(path)
+    })?;
+    // SAFETY: `geteuid` has no preconditions.
+    let is_ours = metadata.uid() == unsafe { libc::geteuid() };
+    if is_ours && metadata.mode() & 0o022 == 0 {
+        Ok(())
+    } else {
+        Err(io::ErrorKind::PermissionDenied.into())
+    }
+}

@@ -1,0 +1,165 @@
+//! Copies and fills, cut into pieces that workers share.
+
+use std::ops::Range;
+use std::ptr;
+
+use gantry_device::{Extent, Fault, FaultKind, Pitched};
+use smallvec::SmallVec;
+
+use crate::context::Scope;
+use crate::guard::{self, Crash};
+
+/// Moving less than this takes no longer than handing it to another thread.
+const PIECE_BYTES: u64 = 256 << 10;
+
+pub struct Transfer {
+    to: Pitched,
+    source: Source,
+    extent: Extent,
+    /// Pieces are counted along the rows, laid end to end.
+    piece_bytes: u64,
+}
+
+enum Source {
+    Memory(Pitched),
+    Pattern(SmallVec<[u8; 16]>),
+}
+
+impl Transfer {
+    /// # Safety
+    /// Both sides stay valid while the transfer exists.
+    pub unsafe fn copy(to: Pitched, from: Pitched, extent: Extent) -> Self {
+        let extent = join_rows(extent, &[to, from]);
+        let (written, read) = (span(to, extent), span(from, extent));
+        let overlaps = written.start < read.end && read.start < written.end;
+        // As one piece, an overlapping range is one `memmove`.
+        let piece_bytes = if overlaps { u64::MAX } else { PIECE_BYTES };
+        Self { to, source: Source::Memory(from), extent, piece_bytes }
+    }
+
+    /// # Safety
+    /// The target stays valid while the transfer exists.
+    pub unsafe fn fill(to: Pitched, mut pattern: &[u8], extent: Extent) -> Self {
+        if let [first, rest @ ..] = pattern
+            && rest.iter().all(|byte| byte == first)
+        {
+            pattern = &pattern[..1];
+        }
+        let piece_bytes = PIECE_BYTES.next_multiple_of(pattern.len().max(1) as u64);
+        let extent = join_rows(extent, &[to]);
+        Self { to, source: Source::Pattern(pattern.into()), extent, piece_bytes }
+    }
+
+    fn bytes(&self) -> u64 {
+        self.extent.width.saturating_mul(self.extent.height).saturating_mul(self.extent.depth)
+    }
+
+    pub fn pieces(&self) -> u64 {
+        self.bytes().div_ceil(self.piece_bytes)
+    }
+
+    /// Whether the thread that starts it had better do it too.
+    pub fn is_small(&self) -> bool {
+        self.bytes() <= PIECE_BYTES
+    }
+
+    /// Does some pieces. A bad address becomes the context's fault.
+    pub fn run(&self, pieces: Range<u64>, scope: &Scope) {
+        let offset = |piece: u64| piece.saturating_mul(self.piece_bytes).min(self.bytes());
+        let bytes = offset(pieces.start)..offset(pieces.end);
+        // SAFETY: the constructors' callers vouch for the memory, and nothing is held.
+        if let Err(crash) = unsafe { guard::run(|| self.move_bytes(bytes.clone())) } {
+            scope.fail(self.fault(crash));
+        }
+    }
+
+    /// # Safety
+    /// The memory is still valid.
+    unsafe fn move_bytes(&self, mut bytes: Range<u64>) {
+        let Extent { width, height, .. } = self.extent;
+        while !bytes.is_empty() {
+            let (row, column) = (bytes.start / width, bytes.start % width);
+            let length = (width - column).min(bytes.end - bytes.start);
+            let address = |side: &Pitched| {
+                let offset = row / height * side.slice_pitch + row % height * side.row_pitch;
+                side.address.wrapping_add(offset + column) as *mut u8
+            };
+            // SAFETY: the range is part of one row.
+            unsafe {
+                match &self.source {
+                    Source::Memory(from) => copy(address(&self.to), address(from), length as usize),
+                    Source::Pattern(pattern) => fill(address(&self.to), pattern, length as usize),
+                }
+            }
+            bytes.start += length;
+        }
+    }
+
+    fn fault(&self, crash: Crash) -> Fault {
+        let (bytes, to) = (self.bytes(), self.to.address);
+        let operation = match &self.source {
+            Source::Memory(from) => {
+                format!("a copy of {bytes} bytes from {:#x} to {to:#x}", from.address)
+            }
+            Source::Pattern(_) => format!("a fill of {bytes} bytes at {to:#x}"),
+        };
+        let place = match crash {
+            Crash::Access(Some(address)) => format!("the address {address:#x}"),
+            _ => "an address".to_owned(),
+        };
+        let details = format!("{operation} touched {place}, which is unmapped or read-only");
+        Fault { kind: FaultKind::IllegalAddress, kernel: String::new(), details }
+    }
+}
+
+/// Makes one row of rows that have no gaps between them.
+fn join_rows(extent: Extent, sides: &[Pitched]) -> Extent {
+    let Extent { width, height, depth } = extent;
+    let slice = width.saturating_mul(height);
+    let is_dense = |side: &Pitched| {
+        (height == 1 || side.row_pitch == width) && (depth == 1 || side.slice_pitch == slice)
+    };
+    if sides.iter().all(is_dense) {
+        Extent { width: slice.saturating_mul(depth), height: 1, depth: 1 }
+    } else {
+        extent
+    }
+}
+
+/// From the first byte to the last.
+fn span(side: Pitched, extent: Extent) -> Range<u64> {
+    let rows = extent.height.saturating_sub(1).saturating_mul(side.row_pitch);
+    let slices = extent.depth.saturating_sub(1).saturating_mul(side.slice_pitch);
+    side.address..[rows, slices, extent.width].into_iter().fold(side.address, u64::saturating_add)
+}
+
+/// # Safety
+/// Both ranges are valid, or the thread is guarded.
+unsafe fn copy(to: *mut u8, from: *const u8, length: usize) {
+    // SAFETY: as the caller promises. Unlike `ptr::copy`, this does not assert against null.
+    unsafe { libc::memmove(to.cast(), from.cast(), length) };
+}
+
+/// # Safety
+/// The range is valid, or the thread is guarded. The pattern's length divides `length`.
+unsafe fn fill(to: *mut u8, pattern: &[u8], length: usize) {
+    /// The part that is copied again and again stays in the first-level cache.
+    const SEED_BYTES: usize = 8 << 10;
+    // SAFETY: every write ends at or before `length`.
+    unsafe {
+        if let [byte] = pattern {
+            libc::memset(to.cast(), (*byte).into(), length);
+            return;
+        }
+        copy(to, ptr::from_ref(pattern).cast(), pattern.len());
+        let (mut seed, mut done) = (pattern.len(), pattern.len());
+        while done < length {
+            let count = seed.min(length - done);
+            copy(to.wrapping_add(done), to, count);
+            done += count;
+            if seed < SEED_BYTES {
+                seed = done;
+            }
+        }
+    }
+}
