@@ -68,12 +68,8 @@ pub fn select_devices(selector: &str) -> Result<&'static [Device]> {
 
 fn cpu_devices() -> Result<&'static [Device]> {
     static CPU: OnceLock<Result<Vec<Device>>> = OnceLock::new();
-    let open = || Ok(vec![Device::new(0, "cpu", open_cpu()?)]);
+    let open = || Ok(vec![Device::new(0, "cpu", Arc::new(gantry_cpu::CpuDevice::new()?))]);
     CPU.get_or_init(open).as_deref().map_err(Error::clone)
-}
-
-fn open_cpu() -> Result<Arc<dyn backend::Device>> {
-    refuse!(ErrorKind::NoDevice, "this gantry has no CPU back end")
 }
 
 impl Device {

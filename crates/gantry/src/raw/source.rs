@@ -83,10 +83,10 @@ impl<'a> Source<'a> {
         self.units.iter().all(|unit| gantry_image::select(unit, consumer(device)).is_ok())
     }
 
-    /// The one image that `device` is to load.
+    /// The one image that `device` is to load. An undefined symbol fails only the kernels that use it.
     pub(super) fn image(&self, device: &Device) -> Result<Arc<Image>> {
         let mut images = self.images(device)?;
-        Ok(Arc::new(if images.len() == 1 { images.remove(0) } else { link(&images)? }))
+        Ok(Arc::new(if images.len() == 1 { images.remove(0) } else { link(&images)?.image }))
     }
 
     fn images(&self, device: &Device) -> Result<Vec<Image>> {
@@ -132,13 +132,11 @@ fn select(bytes: &[u8], device: &Device) -> Result<Image> {
     if image.format() != Format::Bitcode {
         return Ok(image);
     }
-    refuse!(ErrorKind::Unsupported, "LLVM bitcode cannot be loaded") // BITCODE
+    Ok(Image::from_ptx(gantry_cpu::bitcode_to_ptx(image.bytes())?)?)
 }
 
-fn link(images: &[Image]) -> Result<Image> {
-    let linked = gantry_image::link(&images.iter().collect::<Vec<_>>())?;
-    linked.check_resolved()?;
-    Ok(linked.image)
+fn link(images: &[Image]) -> Result<gantry_image::Linked> {
+    Ok(gantry_image::link(&images.iter().collect::<Vec<_>>())?)
 }
 
 /// Links units into one image, as `cuLink*` does.
@@ -164,7 +162,9 @@ impl Linker {
         if self.images.is_empty() {
             refuse!(ErrorKind::InvalidValue, "there is nothing to link");
         }
-        Ok([link(&self.images)?.bytes(), &[0]].concat())
+        let linked = link(&self.images)?;
+        linked.check_resolved()?;
+        Ok([linked.image.bytes(), &[0]].concat())
     }
 }
 

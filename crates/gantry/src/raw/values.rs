@@ -1,6 +1,6 @@
 //! Typed arguments, and whether each suits its parameter.
 
-use gantry_abi::{LocalArgument, LocalLayout, Param, ParamKind, PointerSpace};
+use gantry_abi::{LOCAL_AREA_ALIGN, LocalArgument, LocalLayout, Param, ParamKind, PointerSpace};
 use gantry_image::mangled::{self, CppType};
 
 use super::arguments::{parameter, store};
@@ -128,6 +128,13 @@ pub(super) fn pack(
                     }
                     (own, None) => own,
                 };
+                if let Some(align) = align.filter(|&align| align > LOCAL_AREA_ALIGN) {
+                    refuse!(
+                        ErrorKind::ArgumentAlignment,
+                        "{} needs {align}-byte alignment, and shared memory promises only {LOCAL_AREA_ALIGN}",
+                        parameter(signature, index)
+                    );
+                }
                 let offset = u64::from(locals.place(LocalArgument { align, ..local }));
                 store(slot, &offset.to_le_bytes()[..slot.len()]);
                 continue;

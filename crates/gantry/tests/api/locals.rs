@@ -113,6 +113,13 @@ fn they_must_fit_beside_static_shared_memory() {
         )
     );
     refusal(run(usize::MAX), ErrorKind::SharedMemory);
+
+    #[repr(align(256))]
+    struct Overaligned;
+    refusal(
+        launch!(queue, kernel, Shape::new(1, 1), Local::<Overaligned>::new(1)),
+        ErrorKind::ArgumentAlignment,
+    );
 }
 
 #[test]
