@@ -1,6 +1,6 @@
 //! Contexts: the owners of memory and queues, and the scope of a fault.
 
-use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
 
 use gantry_device::{
@@ -21,8 +21,9 @@ const MAX_STACK_BYTES: u64 = 512 << 10;
 /// The state of a context. Queued work keeps it alive, and its memory with it.
 pub struct Scope {
     pub process: &'static Process,
-    /// Workers read this before every block.
-    fault: Padded<OnceLock<Arc<Fault>>>,
+    fault: OnceLock<Arc<Fault>>,
+    /// Set after the fault. Workers read it before every block, and so do signal handlers.
+    pub has_failed: Padded<AtomicBool>,
     memory: Mutex<Allocator>,
     pub streams: Streams,
     pub output: Output,
@@ -34,12 +35,15 @@ pub struct Scope {
 
 impl Scope {
     pub fn fault(&self) -> Option<&Arc<Fault>> {
-        self.fault.get()
+        self.has_failed.load(Ordering::Acquire).then(|| self.fault.get()).flatten()
     }
 
     /// Stops the context. The first fault is the one that is kept.
     pub fn fail(&self, fault: Fault) {
-        let _ = self.fault.set(Arc::new(fault));
+        self.fault.get_or_init(|| Arc::new(fault));
+        if !self.has_failed.swap(true, Ordering::AcqRel) {
+            self.process.pool.stop_blocks_of(self);
+        }
     }
 
     /// Ends a wait: prints what kernels printed, and returns any fault.
@@ -51,14 +55,15 @@ impl Scope {
 
 pub struct CpuContext {
     scope: Arc<Scope>,
-    pub default_queue: Arc<CpuQueue>,
+    default_queue: Arc<CpuQueue>,
 }
 
 impl CpuContext {
     pub fn new(process: &'static Process) -> Self {
         let scope = Arc::new(Scope {
             process,
-            fault: Padded::default(),
+            fault: OnceLock::new(),
+            has_failed: Padded::default(),
             memory: Mutex::new(Allocator::new(&process.budget)),
             streams: Streams::default(),
             output: Output::default(),

@@ -10,7 +10,7 @@ use super::scheduler::{Scheduler, Stop};
 use super::{Failure, Grid, collective};
 use crate::context::Scope;
 use crate::device::SHARED_BYTES_PER_MULTIPROCESSOR;
-use crate::guard::{self, Crash};
+use crate::guard::{self, Crash, Stoppable};
 use crate::memory::Fenced;
 use crate::{host, services};
 
@@ -178,10 +178,14 @@ impl Frame {
         is_started: bool,
     ) -> Progress {
         let mut stopped = None;
+        let stoppable =
+            Stoppable { text: grid.code.executable.text(), is_stopped: &*scope.has_failed };
         // SAFETY: the frame is prepared for this grid, whose launcher vouches for the kernel.
         // Neither generated code nor the scheduler holds anything.
         let outcome = unsafe {
-            guard::run(|| stopped = self.run_unguarded(grid, scope, blocks.clone(), is_started))
+            guard::run_stoppable(stoppable, || {
+                stopped = self.run_unguarded(grid, scope, blocks.clone(), is_started)
+            })
         };
         let failure = match outcome.map(|()| stopped) {
             Ok(None) => return Progress::Finished,
@@ -206,7 +210,7 @@ impl Frame {
         blocks: Range<u64>,
         is_started: bool,
     ) -> Option<(u64, Stop)> {
-        let (entry, schedule) = (grid.code.entry, grid.code.layout.schedule);
+        let (entry, schedule) = (grid.code.executable.entry, grid.code.layout.schedule);
         let ([mut x, mut y, mut z], [width, height, _]) = (self.call.block.block_id, grid.shape);
         let context = (&raw mut self.call).cast::<BlockContext>();
         for block in blocks.take_while(|_| scope.fault().is_none()) {

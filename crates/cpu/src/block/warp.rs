@@ -168,3 +168,55 @@ impl Warp {
         self.at_collective.iter().chain(&self.at_barrier).copied()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use gantry_simt::runtime::Collective;
+
+    use super::*;
+
+    /// A warp whose `lanes` have run and stopped as `(lanes, point, wait)` says.
+    fn stop(warp: &mut Warp, lanes: u32, stops: &[(u32, u32, Wait)]) {
+        let stops =
+            stops.iter().map(|&(lanes, point, wait)| Suspension { lanes, point, wait, offset: 0 });
+        warp.suspend(lanes, &stops.collect::<Vec<_>>());
+    }
+
+    #[test]
+    fn lanes_rejoin_at_the_lowest_point_and_pollers_go_last() {
+        let mut warp = Warp::default();
+        stop(&mut warp, 7, &[(1, 9, Wait::Nothing), (2, 5, Wait::Nothing), (4, 1, Wait::Turn)]);
+        assert_eq!(warp.next(), Some((5, 2)));
+        stop(&mut warp, 2, &[(2, 9, Wait::Nothing)]);
+        assert_eq!([warp.next(), warp.next()], [Some((9, 3)), None]);
+        warp.give_turn();
+        assert_eq!(warp.next(), Some((1, 4)));
+    }
+
+    #[test]
+    fn a_collective_waits_for_its_members_wherever_they_are() {
+        let (mut warp, sum) = (Warp::default(), Wait::Warp(Collective::Add));
+        warp.exchange.value[..5].copy_from_slice(&[1, 2, 4, 8, 16]);
+        warp.exchange.members[..5].copy_from_slice(&[0b111, 0b111, 0b111, 0b11000, 0b11000]);
+        stop(&mut warp, 0b11111, &[(0b11001, 1, sum), (0b10, 2, sum), (0b100, 3, Wait::Nothing)]);
+        assert_eq!([warp.next(), warp.next()], [Some((1, 0b11000)), Some((3, 0b100))]);
+        // The missing member exits.
+        stop(&mut warp, 0b100, &[]);
+        assert_eq!([warp.next(), warp.next()], [Some((1, 0b1)), Some((2, 0b10))]);
+        assert_eq!(warp.exchange.result[..5], [3, 3, 0, 24, 24]);
+    }
+
+    #[test]
+    fn a_warp_arrives_with_its_last_lane() {
+        let mut warp = Warp::default();
+        (warp.exchange.operand, warp.exchange.value) = ([3; WARP], [64; WARP]);
+        stop(&mut warp, 3, &[(1, 1, Wait::Barrier), (2, 2, Wait::Nothing)]);
+        assert!(warp.arrive().is_none() && warp.next() == Some((2, 2)));
+        stop(&mut warp, 2, &[(2, 4, Wait::Arrive)]);
+        let Arrival { barrier, threads, waits } = warp.arrive().unwrap();
+        assert_eq!((barrier, threads, waits), (3, 64, true));
+        assert_eq!([warp.next(), warp.next()], [Some((4, 2)), None]);
+        warp.leave_barrier();
+        assert_eq!(warp.next(), Some((1, 1)));
+    }
+}

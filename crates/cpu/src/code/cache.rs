@@ -106,3 +106,33 @@ fn trim(folder: &Path, bytes: u64) -> io::Result<()> {
     }
     Ok(())
 }
+
+#[cfg(test)]
+mod tests {
+    use std::os::unix::fs::PermissionsExt;
+
+    use gantry_simt::{BlockShape, Isa, Options};
+
+    use super::*;
+
+    #[test]
+    fn the_cache_is_bounded_and_private() {
+        let ptx = ".version 8.0\n.target sm_80\n.address_size 64\n.entry k() { ret; }";
+        let image = gantry_image::Image::from_ptx(ptx.as_bytes()).unwrap();
+        let options = Options::new(Isa::Portable, BlockShape::Any);
+        let layout = gantry_simt::compile(image.ptx().unwrap(), 0, &options).unwrap().layout;
+        let entry = Entry { library: None, layout, object: vec![7; 1000] };
+        let root = tempfile::tempdir().unwrap();
+        let folder = root.path().join("code");
+        let cache = Cache::new(Some(folder.clone()), 20_000);
+        for key in 0..100 {
+            cache.store(key, &entry);
+            let sizes =
+                fs::read_dir(&folder).unwrap().map(|it| it.unwrap().metadata().unwrap().len());
+            assert!(sizes.sum::<u64>() <= 20_000);
+        }
+        assert_eq!((cache.load(0), cache.load(99)), (None, Some(entry)));
+        fs::set_permissions(&folder, fs::Permissions::from_mode(0o777)).unwrap();
+        assert_eq!(cache.load(99), None);
+    }
+}

@@ -187,3 +187,43 @@ fn find_in_system_libraries(name: &str) -> Option<usize> {
         (!address.is_null()).then_some(address as usize)
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::llvm::{Target, object};
+
+    fn load(ir: &str) -> Result<Executable> {
+        Executable::load(&object(ir, "", Target::HOST)?, "f")
+    }
+
+    #[test]
+    fn tables_constants_and_library_calls_are_linked() {
+        let ir = r"
+            @table = internal constant [2 x ptr] [ptr @half, ptr @cbrt]
+            @calls = global double 0.0
+            declare double @cbrt(double)
+            define internal double @half(double %x) {
+              %y = fmul double %x, 0.5
+              ret double %y
+            }
+            define double @f(i64 %i, double %x) {
+              %slot = getelementptr ptr, ptr @table, i64 %i
+              %target = load ptr, ptr %slot
+              %y = call double %target(double %x)
+              %z = frem double %y, 3.0
+              store volatile double %z, ptr @calls
+              ret double %z
+            }";
+        let executable = load(ir).unwrap();
+        // SAFETY: this is the type of `f`.
+        let f: extern "C" fn(u64, f64) -> f64 = unsafe { std::mem::transmute(executable.entry) };
+        assert_eq!([f(0, 7.0), f(1, 8.0)], [0.5, 2.0]);
+    }
+
+    #[test]
+    fn a_missing_function_is_named() {
+        let ir = "declare void @absent()\ndefine void @f() {\ncall void @absent()\nret void\n}";
+        assert!(load(ir).err().unwrap().to_string().contains("needs `absent`"));
+    }
+}

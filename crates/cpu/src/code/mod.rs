@@ -28,13 +28,10 @@ pub struct Code {
     /// In the image's list of kernels.
     pub kernel: usize,
     pub layout: Layout,
-    /// The address of [`ENTRY`].
-    pub entry: usize,
     pub symbols: Vec<Address>,
     /// Whether one of its blocks has had to wait for something outside itself.
     pub polls: AtomicBool,
-    /// Keeps `entry` mapped, unless that is one of our own functions.
-    pub _executable: Option<Executable>,
+    pub executable: Executable,
 }
 
 impl Code {
@@ -80,10 +77,9 @@ impl Code {
             program: program.clone(),
             kernel,
             layout: entry.layout,
-            entry: executable.entry,
             symbols,
             polls: AtomicBool::new(false),
-            _executable: Some(executable),
+            executable,
         })
     }
 }

@@ -37,9 +37,13 @@ pub fn install() {
     static CALLS: AtomicU32 = AtomicU32::new(0);
     // Programs that replace the rarer signals nearly always replace SIGSEGV too.
     if install_for(0) | CALLS.fetch_add(1, Ordering::Relaxed).is_multiple_of(64) {
-        for index in 1..SIGNALS.len() {
-            install_for(index);
-        }
+        install_all();
+    }
+}
+
+pub fn install_all() {
+    for index in 0..SIGNALS.len() {
+        install_for(index);
     }
 }
 

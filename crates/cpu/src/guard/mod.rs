@@ -4,6 +4,7 @@
 #[path = "x86_64.rs"]
 mod arch;
 mod handler;
+mod interrupt;
 
 use std::ffi::{c_int, c_void};
 use std::io;
@@ -12,6 +13,7 @@ use std::sync::OnceLock;
 
 pub use arch::reset_float_environment;
 pub use handler::install;
+pub use interrupt::{Stoppable, interrupt};
 
 use crate::memory::Fenced;
 
@@ -27,7 +29,7 @@ pub enum Crash {
     Stack,
     /// It ran an invalid instruction, or divided by zero.
     Instruction,
-    /// It called [`abandon`].
+    /// It called [`abandon`], or was [interrupted](interrupt()).
     Abandoned,
 }
 
@@ -35,6 +37,7 @@ pub enum Crash {
 struct Landing {
     stack: usize,
     crash: Crash,
+    stoppable: Stoppable,
 }
 
 /// Holds each thread's innermost landing. Rust's own thread-locals may allocate on first use in a
@@ -50,7 +53,16 @@ fn landing() -> *mut Landing {
 ///
 /// # Safety
 /// Wherever `body` can fault, it holds no lock and no value with a destructor.
-pub unsafe fn run<F: FnMut()>(mut body: F) -> Result<(), Crash> {
+pub unsafe fn run(body: impl FnMut()) -> Result<(), Crash> {
+    // SAFETY: as the caller promises.
+    unsafe { run_stoppable(Stoppable::NOTHING, body) }
+}
+
+/// As [`run`], for a body that calls generated code.
+///
+/// # Safety
+/// As for [`run`]. Nothing is held in the stoppable instructions either, and the flag is live.
+pub unsafe fn run_stoppable<F: FnMut()>(stoppable: Stoppable, mut body: F) -> Result<(), Crash> {
     unsafe extern "C" fn call<F: FnMut()>(body: *mut c_void) {
         // SAFETY: `run` passes its own `body`.
         unsafe { (*body.cast::<F>())() }
@@ -63,7 +75,7 @@ pub unsafe fn run<F: FnMut()>(mut body: F) -> Result<(), Crash> {
         key
     });
     let outer = landing();
-    let mut inner = Landing { stack: 0, crash: Crash::Abandoned };
+    let mut inner = Landing { stack: 0, crash: Crash::Abandoned, stoppable };
     let inner = &raw mut inner;
     // SAFETY: the landing is registered only while it lives.
     unsafe {
@@ -96,13 +108,18 @@ fn capture(info: &libc::siginfo_t, context: &mut libc::ucontext_t) -> bool {
     /// How far a frame may reach beyond the stack pointer.
     const FRAME_REACH: usize = 64 << 10;
     // SAFETY: a registered landing is live, and its thread is stopped in this handler.
-    let Some(landing) = (unsafe { landing().as_mut() }) else { return false };
-    if info.si_code <= 0 || landing.stack == 0 {
-        return false;
+    let landing = unsafe { landing().as_mut() }.filter(|landing| landing.stack != 0);
+    let (instruction, stack) = arch::position(context);
+    if interrupt::is_interrupt(info) {
+        // SAFETY: whoever made the landing keeps the flag alive.
+        if let Some(landing) = landing.filter(|it| unsafe { it.stoppable.stops_at(instruction) }) {
+            arch::leave_after_handler(context, landing.stack);
+        }
+        return true;
     }
+    let Some(landing) = landing.filter(|_| info.si_code > 0) else { return false };
     // SAFETY: every fault signal carries an address.
     let address = unsafe { info.si_addr() } as usize;
-    let (_, stack) = arch::position(context);
     landing.crash = match info.si_signo {
         libc::SIGILL | libc::SIGFPE => Crash::Instruction,
         _ if info.si_code == libc::SI_KERNEL => Crash::Access(None),

@@ -4,15 +4,18 @@ mod job;
 mod tickets;
 mod worker;
 
+use std::os::unix::thread::JoinHandleExt;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, PoisonError, RwLock};
+use std::time::Duration;
 
 use gantry_device::{Error, Result};
 pub use job::{Job, Work};
 use tickets::Tickets;
 use worker::Worker;
 
-use crate::guard::SignalStack;
+use crate::context::Scope;
+use crate::guard::{self, SignalStack};
 use crate::sys::{self, Padded, lock};
 
 /// A gang's spilled registers are on the worker's stack.
@@ -21,7 +24,8 @@ const STACK_BYTES: usize = 16 << 20;
 pub struct Pool {
     threads: u32,
     started: AtomicU32,
-    starting: Mutex<()>,
+    /// The workers, which never exit.
+    handles: Mutex<Vec<libc::pthread_t>>,
     board: Padded<Board>,
     tickets: Padded<Tickets>,
 }
@@ -41,7 +45,7 @@ impl Pool {
         Self {
             threads,
             started: AtomicU32::new(0),
-            starting: Mutex::default(),
+            handles: Mutex::default(),
             board: Padded::default(),
             tickets: Padded(Tickets::new(threads)),
         }
@@ -52,7 +56,7 @@ impl Pool {
         if self.started.load(Ordering::Relaxed) == self.threads {
             return Ok(());
         }
-        let _starting = lock(&self.starting);
+        let mut handles = lock(&self.handles);
         for number in self.started.load(Ordering::Relaxed)..self.threads {
             let spawn = |signal_stack: SignalStack| {
                 sys::spawn(&format!("gantry-cpu-{number}"), STACK_BYTES, move || {
@@ -60,13 +64,14 @@ impl Pool {
                     Worker::new(self, number).run()
                 })
             };
-            SignalStack::new().and_then(spawn).map_err(|error| {
+            let worker = SignalStack::new().and_then(spawn).map_err(|error| {
                 Error::System(format!(
                     "cannot start {} worker threads: {error}\n  \
                      help: set GANTRY_CPU_THREADS to fewer",
                     self.threads
                 ))
             })?;
+            handles.push(worker.into_pthread_t());
             self.started.store(number + 1, Ordering::Relaxed);
         }
         Ok(())
@@ -82,6 +87,25 @@ impl Pool {
         self.board.additions.fetch_add(1, Ordering::Release);
         drop(jobs);
         self.tickets.post(wanted.saturating_sub(free_workers));
+    }
+
+    /// Sees to it that the jobs of a failed context end, even if a block would run for ever.
+    pub fn stop_blocks_of(&'static self, scope: &Scope) {
+        /// Blocks nearly always end within this, and then no signal is sent.
+        const GRACE: Duration = Duration::from_millis(20);
+        let jobs = self.board.jobs.read().unwrap_or_else(PoisonError::into_inner);
+        let failed = jobs.iter().filter(|job| std::ptr::eq(&*job.stream.scope, scope));
+        let failed: Vec<_> = failed.map(Arc::downgrade).collect();
+        drop(jobs);
+        // Without this thread, blocks still stop when they end or poll.
+        let _ = sys::spawn("gantry-stop", 256 << 10, move || {
+            std::thread::sleep(GRACE);
+            while failed.iter().any(|job| job.strong_count() > 0) {
+                // SAFETY: workers never exit.
+                lock(&self.handles).iter().for_each(|&worker| unsafe { guard::interrupt(worker) });
+                std::thread::sleep(GRACE);
+            }
+        });
     }
 
     fn retire(&self, job: &Arc<Job>) {

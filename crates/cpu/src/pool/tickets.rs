@@ -32,6 +32,11 @@ impl Tickets {
         }
     }
 
+    /// Whether any worker is idle.
+    pub fn is_awaited(&self) -> bool {
+        self.spinning.load(SeqCst) + self.sleeping.load(SeqCst) > 0
+    }
+
     /// Takes a ticket, calling `before_sleep` if that will take a while.
     pub fn wait(&self, before_sleep: impl FnOnce()) {
         loop {

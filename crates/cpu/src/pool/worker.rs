@@ -69,7 +69,12 @@ impl Worker {
                 self.finish(&job, finished);
             }
             if let Some(job) = self.pick() {
-                self.work_on(&job);
+                // New work would hold up the parked blocks, so it goes to an idle worker if it can.
+                if !self.parked.is_empty() && self.pool.tickets.is_awaited() {
+                    self.pool.tickets.post(1);
+                } else {
+                    self.work_on(&job);
+                }
             } else if self.parked.is_empty() {
                 self.stall = Stall::default();
                 self.pool.tickets.wait(|| {

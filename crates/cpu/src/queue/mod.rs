@@ -19,7 +19,6 @@ use stream::{Operation, Position};
 pub use stream::{Stream, Streams};
 
 use crate::block::Grid;
-use crate::code::Code;
 use crate::context::Scope;
 use crate::kernel::CpuKernel;
 use crate::pool::Work;
@@ -78,16 +77,6 @@ impl CpuQueue {
         Ok(positions)
     }
 
-    /// # Safety
-    /// As for [`Queue::launch`].
-    pub unsafe fn launch_code(&self, code: Arc<Code>, launch: &Launch<'_>) -> Result<()> {
-        let scope = self.scope()?;
-        let grid = Grid::new(code, launch, scope.launches.fetch_add(1, Ordering::Relaxed) + 1)?;
-        scope.process.pool.start()?;
-        self.submit(Operation::Work(Work::Grid(grid)));
-        Ok(())
-    }
-
     fn transfer(&self, transfer: Transfer) -> Result<()> {
         let scope = self.scope()?;
         if !transfer.is_small() {
@@ -105,11 +94,14 @@ fn ours<'a, T: Any>(object: &'a dyn Any, noun: &str) -> Result<&'a T> {
 
 impl Queue for CpuQueue {
     unsafe fn launch(&self, kernel: &Arc<dyn Kernel>, launch: &Launch<'_>) -> Result<()> {
-        let stack_bytes = self.scope()?.stack_bytes.load(Ordering::Relaxed);
+        let scope = self.scope()?;
+        let stack_bytes = scope.stack_bytes.load(Ordering::Relaxed);
         let kernel: &CpuKernel = ours(&**kernel as &dyn Any, "kernel")?;
         let code = kernel.code(launch.block.to_array(), stack_bytes)?;
-        // SAFETY: as the caller promises.
-        unsafe { self.launch_code(code, launch) }
+        let grid = Grid::new(code, launch, scope.launches.fetch_add(1, Ordering::Relaxed) + 1)?;
+        scope.process.pool.start()?;
+        self.submit(Operation::Work(Work::Grid(grid)));
+        Ok(())
     }
 
     unsafe fn copy(&self, to: Pitched, from: Pitched, extent: Extent) -> Result<()> {

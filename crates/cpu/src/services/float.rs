@@ -45,3 +45,37 @@ pub fn sqrt(a: u64, rounding: u64) -> u64 {
     }
     .to_bits()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Rounded toward zero, down and up.
+    fn directed(operation: impl Fn(u64) -> u64) -> [f64; 3] {
+        [1, 2, 3].map(|rounding| f64::from_bits(operation(rounding)))
+    }
+
+    #[test]
+    fn results_round_as_directed() {
+        let [one, minus_one, three, least] = [1.0, -1.0, 3.0, 5e-324].map(f64::to_bits);
+        let third: f64 = -1.0 / 3.0;
+        assert_eq!(directed(|r| div(minus_one, three, r)), [third, third.next_down(), third]);
+        assert_eq!(directed(|r| fma(least, least, one, r)), [1.0, 1.0, 1.0_f64.next_up()]);
+        assert_eq!(
+            directed(|r| mul(f64::MAX.to_bits(), three, r)),
+            [f64::MAX, f64::MAX, f64::INFINITY]
+        );
+    }
+
+    #[test]
+    fn square_roots_bracket_the_true_one() {
+        // The nearest double to the root of 2 is above it.
+        let (up, tiny) = (std::f64::consts::SQRT_2, f64::from_bits(1).sqrt());
+        let bracket = [up.next_down(), up.next_down(), up];
+        assert_eq!(directed(|r| sqrt(2.0_f64.to_bits(), r)), bracket);
+        assert_eq!(directed(|r| sqrt(2, r)), bracket.map(|root| root * tiny));
+        for exact in [0.0, 3.0, f64::INFINITY] {
+            assert_eq!(directed(|r| sqrt((exact * exact).to_bits(), r)), [exact; 3]);
+        }
+    }
+}
