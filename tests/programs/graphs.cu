@@ -78,6 +78,36 @@ void built(cudaStream_t stream, int* trace, int* pinned) {
   EXPECT_EQ(run(executable, stream, pinned), 129);
 }
 
+// The functions that take any type of node.
+void tagged(cudaStream_t stream, int* pinned) {
+  cudaGraph_t graph;
+  cudaGraphNode_t node, kernel;
+  cudaGraphExec_t executable;
+  cudaGraphNodeParams allocate = {cudaGraphNodeTypeMemAlloc}, fill = {cudaGraphNodeTypeMemset};
+  cudaGraphNodeParams call = {cudaGraphNodeTypeKernel}, copy = {cudaGraphNodeTypeMemcpy};
+  allocate.alloc.poolProps.allocType = cudaMemAllocationTypePinned;
+  allocate.alloc.poolProps.location = {cudaMemLocationTypeDevice, 0};
+  allocate.alloc.bytesize = 4;
+  CUDA_OK(cudaGraphCreate(&graph, 0));
+  CUDA_OK(cudaGraphAddNode(&node, graph, nullptr, nullptr, 0, &allocate));
+  void* trace = allocate.alloc.dptr;
+  int digit = 1;
+  void* arguments[] = {&trace, &digit};
+  fill.memset = {trace, 0, 6, 4, 1, 1};
+  call.kernel = {(void*)append, {1, 1, 1}, {1, 1, 1}, 0, arguments};
+  copy.memcpy.copyParams = {nullptr, {}, {trace, 4, 4, 1}, nullptr, {}, {pinned, 4, 4, 1}, {4, 1, 1},
+                            cudaMemcpyDefault};
+  CUDA_OK(cudaGraphAddNode(&node, graph, &node, nullptr, 1, &fill));
+  CUDA_OK(cudaGraphAddNode(&kernel, graph, &node, nullptr, 1, &call));
+  CUDA_OK(cudaGraphAddNode(&node, graph, &kernel, nullptr, 1, &copy));
+  CUDA_OK(cudaGraphAddMemFreeNode(&node, graph, &node, 1, trace));
+  CUDA_OK(cudaGraphInstantiate(&executable, graph));
+  EXPECT_EQ(run(executable, stream, pinned), 61);
+  digit = 8;
+  CUDA_OK(cudaGraphExecNodeSetParams(executable, kernel, &call));
+  EXPECT_EQ(run(executable, stream, pinned), 68);
+}
+
 // A fork and a join, on memory that lives only inside the graph.
 cudaGraph_t capture(cudaStream_t stream, int* pinned, int digit) {
   cudaStream_t side;
@@ -135,6 +165,7 @@ int main() {
   CUDA_OK(cudaMallocHost(&pinned, 4));
   CUDA_OK(cudaStreamCreate(&stream));
   built(stream, trace.ptr, pinned);
+  tagged(stream, pinned);
   captured(stream, pinned);
   return finish();
 }

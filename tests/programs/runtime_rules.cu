@@ -47,6 +47,13 @@ void errors() {
   CUDA_OK(cudaDeviceGetStreamPriorityRange(nullptr, &greatest));
   CUDA_OK(cudaStreamGetPriority(stream, &priority));
   EXPECT_EQ(priority, greatest);
+  cudaStreamAttrValue hint = {};
+  hint.syncPolicy = cudaSyncPolicyYield;
+  CUDA_OK(cudaStreamSetAttribute(0, cudaStreamAttributeSynchronizationPolicy, &hint));
+  CUDA_OK(cudaStreamCopyAttributes(stream, 0));
+  hint = {};
+  CUDA_OK(cudaStreamGetAttribute(stream, cudaStreamAttributeSynchronizationPolicy, &hint));
+  EXPECT_EQ(hint.syncPolicy, cudaSyncPolicyYield);
   CUDA_OK(cudaStreamSynchronize(stream));
   CUDA_OK(cudaStreamDestroy(stream));
   count<<<1, 1, 0, stream>>>(1);

@@ -16,7 +16,7 @@ use super::module::{Code, Library, Module};
 use super::node::{Node, Work};
 use super::pool::Pool;
 use super::status::{Driver, Text};
-use super::stream::{Callback, Created, DefaultStream, Stream};
+use super::stream::{AttributeValue, Callback, Created, DefaultStream, Stream};
 use super::structs::*;
 use super::*;
 use crate::edge::*;
@@ -159,6 +159,14 @@ exports! {
         ) => stream::add_callback(stream, callback, data, flags, api);
         cuLaunchHostFunc @10000 +_ptsz (stream: Stream, function: HostFunction, data: Address)
             => Ok(stream.call(stream::host_call(function, data))?);
+        cuStreamGetAttribute @11000 +_ptsz (
+            stream: Stream, attribute: u32, out: Out<AttributeValue>,
+        ) => out.set(stream.attribute(attribute)?);
+        cuStreamSetAttribute @11000 +_ptsz (
+            stream: Stream, attribute: u32, value: In<AttributeValue>,
+        ) => stream.set_attribute(attribute, value.0);
+        cuStreamCopyAttributes @11000 +_ptsz (to: Stream, from: Stream)
+            => to.copy_attributes(&from);
 
         // Events
         cuEventCreate @2000 (out: Out<Id>, flags: u32, context: Current)
@@ -655,6 +663,19 @@ exports! {
         cuGraphExecEventWaitNodeSetEvent @11010 (
             executable: Handle<Executable>, node: Handle<Node>, event: Handle<Event>,
         ) => executable.set(&node, Operation::Wait(event.0.clone()));
+        cuGraphAddNode @12020 (
+            out: Out<Id>, graph: Handle<Graph>, after: Array<Id>, count: usize, work: Out<AnyNode>,
+            api: Api,
+        ) => any_node::add(out, &graph, (after, None, count), work, api);
+        cuGraphAddNode_v2 @12030 (
+            out: Out<Id>, graph: Handle<Graph>, after: Array<Id>, data: Option<Array<EdgeData>>,
+            count: usize, work: Out<AnyNode>, api: Api,
+        ) => any_node::add(out, &graph, (after, data, count), work, api);
+        cuGraphNodeSetParams @12020 (node: Handle<Node>, work: Out<AnyNode>, api: Api)
+            => node.set(any_node::operation(&work, api)?);
+        cuGraphExecNodeSetParams @12020 (
+            executable: Handle<Executable>, node: Handle<Node>, work: Out<AnyNode>, api: Api,
+        ) => executable.set(&node, any_node::operation(&work, api)?);
 
         // Executable graphs
         cuGraphInstantiateWithFlags @11040 (out: Out<Id>, graph: Handle<Graph>, flags: u64)
@@ -723,18 +744,17 @@ exports! {
         cuGLSetBufferObjectMapFlags @2030 cuGLUnmapBufferObject @2000
         cuGLUnmapBufferObjectAsync @2030 cuGLUnregisterBufferObject @2000
         cuGraphAddBatchMemOpNode @11070 cuGraphAddExternalSemaphoresSignalNode @11020
-        cuGraphAddExternalSemaphoresWaitNode @11020 cuGraphAddNode @12020 cuGraphAddNode_v2 @12030
-        cuGraphBatchMemOpNodeGetParams @11070 cuGraphBatchMemOpNodeSetParams @11070
-        cuGraphConditionalHandleCreate @12030 cuGraphDebugDotPrint @11030
-        cuGraphExecBatchMemOpNodeSetParams @11070
+        cuGraphAddExternalSemaphoresWaitNode @11020 cuGraphBatchMemOpNodeGetParams @11070
+        cuGraphBatchMemOpNodeSetParams @11070 cuGraphConditionalHandleCreate @12030
+        cuGraphDebugDotPrint @11030 cuGraphExecBatchMemOpNodeSetParams @11070
         cuGraphExecExternalSemaphoresSignalNodeSetParams @11020
-        cuGraphExecExternalSemaphoresWaitNodeSetParams @11020 cuGraphExecNodeSetParams @12020
+        cuGraphExecExternalSemaphoresWaitNodeSetParams @11020
         cuGraphExternalSemaphoresSignalNodeGetParams @11020
         cuGraphExternalSemaphoresSignalNodeSetParams @11020
         cuGraphExternalSemaphoresWaitNodeGetParams @11020
         cuGraphExternalSemaphoresWaitNodeSetParams @11020 cuGraphKernelNodeCopyAttributes @11000
         cuGraphKernelNodeGetAttribute @11000 cuGraphKernelNodeSetAttribute @11000
-        cuGraphNodeSetParams @12020 cuGraphReleaseUserObject @11030 cuGraphRetainUserObject @11030
+        cuGraphReleaseUserObject @11030 cuGraphRetainUserObject @11030
         cuGraphicsEGLRegisterImage @7000 cuGraphicsGLRegisterBuffer @3000
         cuGraphicsGLRegisterImage @3000 cuGraphicsMapResources @3000 +_ptsz
         cuGraphicsResourceGetMappedEglFrame @7000 cuGraphicsResourceGetMappedMipmappedArray @5000
@@ -784,27 +804,26 @@ exports! {
         cuParamSetSize @2000 cuParamSetTexRef @2000 cuParamSetf @2000 cuParamSeti @2000
         cuParamSetv @2000 cuPointerSetAttribute @6000 cuProfilerInitialize @4000
         cuSignalExternalSemaphoresAsync @10000 +_ptsz cuStreamBatchMemOp @8000 +_ptsz
-        cuStreamBatchMemOp_v2 @11070 +_ptsz cuStreamCopyAttributes @11000 +_ptsz
-        cuStreamGetAttribute @11000 +_ptsz cuStreamSetAttribute @11000 +_ptsz
-        cuStreamWaitValue32 @8000 +_ptsz cuStreamWaitValue32_v2 @11070 +_ptsz
-        cuStreamWaitValue64 @9000 +_ptsz cuStreamWaitValue64_v2 @11070 +_ptsz
-        cuStreamWriteValue32 @8000 +_ptsz cuStreamWriteValue32_v2 @11070 +_ptsz
-        cuStreamWriteValue64 @9000 +_ptsz cuStreamWriteValue64_v2 @11070 +_ptsz
-        cuSurfObjectCreate @5000 cuSurfObjectDestroy @5000 cuSurfObjectGetResourceDesc @5000
-        cuSurfRefGetArray @3000 cuSurfRefSetArray @3000 cuTensorMapEncodeIm2col @12000
-        cuTensorMapEncodeIm2colWide @12080 cuTensorMapEncodeTiled @12000
-        cuTensorMapReplaceAddress @12000 cuTexObjectCreate @5000 cuTexObjectDestroy @5000
-        cuTexObjectGetResourceDesc @5000 cuTexObjectGetResourceViewDesc @5000
-        cuTexObjectGetTextureDesc @5000 cuTexRefCreate @2000 cuTexRefDestroy @2000
-        cuTexRefGetAddress @2000 cuTexRefGetAddress_v2 @3020 cuTexRefGetAddressMode @2000
-        cuTexRefGetArray @2000 cuTexRefGetBorderColor @8000 cuTexRefGetFilterMode @2000
-        cuTexRefGetFlags @2000 cuTexRefGetFormat @2000 cuTexRefGetMaxAnisotropy @5000
-        cuTexRefGetMipmapFilterMode @5000 cuTexRefGetMipmapLevelBias @5000
-        cuTexRefGetMipmapLevelClamp @5000 cuTexRefGetMipmappedArray @5000 cuTexRefSetAddress @2000
-        cuTexRefSetAddress_v2 @3020 cuTexRefSetAddress2D @2020 cuTexRefSetAddress2D_v2 @3020
-        cuTexRefSetAddress2D_v3 @4010 cuTexRefSetAddressMode @2000 cuTexRefSetArray @2000
-        cuTexRefSetBorderColor @8000 cuTexRefSetFilterMode @2000 cuTexRefSetFlags @2000
-        cuTexRefSetFormat @2000 cuTexRefSetMaxAnisotropy @5000 cuTexRefSetMipmapFilterMode @5000
+        cuStreamBatchMemOp_v2 @11070 +_ptsz cuStreamWaitValue32 @8000 +_ptsz
+        cuStreamWaitValue32_v2 @11070 +_ptsz cuStreamWaitValue64 @9000 +_ptsz
+        cuStreamWaitValue64_v2 @11070 +_ptsz cuStreamWriteValue32 @8000 +_ptsz
+        cuStreamWriteValue32_v2 @11070 +_ptsz cuStreamWriteValue64 @9000 +_ptsz
+        cuStreamWriteValue64_v2 @11070 +_ptsz cuSurfObjectCreate @5000 cuSurfObjectDestroy @5000
+        cuSurfObjectGetResourceDesc @5000 cuSurfRefGetArray @3000 cuSurfRefSetArray @3000
+        cuTensorMapEncodeIm2col @12000 cuTensorMapEncodeIm2colWide @12080
+        cuTensorMapEncodeTiled @12000 cuTensorMapReplaceAddress @12000 cuTexObjectCreate @5000
+        cuTexObjectDestroy @5000 cuTexObjectGetResourceDesc @5000
+        cuTexObjectGetResourceViewDesc @5000 cuTexObjectGetTextureDesc @5000 cuTexRefCreate @2000
+        cuTexRefDestroy @2000 cuTexRefGetAddress @2000 cuTexRefGetAddress_v2 @3020
+        cuTexRefGetAddressMode @2000 cuTexRefGetArray @2000 cuTexRefGetBorderColor @8000
+        cuTexRefGetFilterMode @2000 cuTexRefGetFlags @2000 cuTexRefGetFormat @2000
+        cuTexRefGetMaxAnisotropy @5000 cuTexRefGetMipmapFilterMode @5000
+        cuTexRefGetMipmapLevelBias @5000 cuTexRefGetMipmapLevelClamp @5000
+        cuTexRefGetMipmappedArray @5000 cuTexRefSetAddress @2000 cuTexRefSetAddress_v2 @3020
+        cuTexRefSetAddress2D @2020 cuTexRefSetAddress2D_v2 @3020 cuTexRefSetAddress2D_v3 @4010
+        cuTexRefSetAddressMode @2000 cuTexRefSetArray @2000 cuTexRefSetBorderColor @8000
+        cuTexRefSetFilterMode @2000 cuTexRefSetFlags @2000 cuTexRefSetFormat @2000
+        cuTexRefSetMaxAnisotropy @5000 cuTexRefSetMipmapFilterMode @5000
         cuTexRefSetMipmapLevelBias @5000 cuTexRefSetMipmapLevelClamp @5000
         cuTexRefSetMipmappedArray @5000 cuUserObjectCreate @11030 cuUserObjectRelease @11030
         cuUserObjectRetain @11030 cuVDPAUCtxCreate @3010 cuVDPAUCtxCreate_v2 @3020

@@ -1,5 +1,6 @@
 //! The CUDA runtime and driver. They share their handles, and so most of their code.
 
+mod any_node;
 mod capture;
 mod codes;
 mod context;

@@ -12,10 +12,16 @@ use super::{device, event, function, graph, launch, stream};
 use crate::edge::{Address, Api, Array, Cause, Failure, FromC, Handle, Id, In, Out, Parameter};
 use crate::edge::{Result, object, refuse};
 
-/// The types of node that one handle or address describes.
+// The types of node.
+pub const KERNEL: u32 = 0;
+pub const COPY: u32 = 1;
+pub const FILL: u32 = 2;
+pub const HOST: u32 = 3;
 pub const CHILD: u32 = 4;
+pub const EMPTY: u32 = 5;
 pub const WAIT: u32 = 6;
 pub const RECORD: u32 = 7;
+pub const ALLOCATE: u32 = 10;
 pub const FREE: u32 = 11;
 
 pub struct Node {
@@ -70,15 +76,15 @@ impl Node {
     /// Its `cudaGraphNodeType`.
     pub fn kind(&self) -> Result<u32> {
         Ok(match self.core.operation()? {
-            Operation::Kernel(_) => 0,
-            Operation::Copy(_) => 1,
-            Operation::Fill(_) => 2,
-            Operation::Host(_) => 3,
+            Operation::Kernel(_) => KERNEL,
+            Operation::Copy(_) => COPY,
+            Operation::Fill(_) => FILL,
+            Operation::Host(_) => HOST,
             Operation::Child(_) => CHILD,
-            Operation::Empty => 5,
+            Operation::Empty => EMPTY,
             Operation::Wait(_) => WAIT,
             Operation::Record(_) => RECORD,
-            Operation::Allocate(_) => 10,
+            Operation::Allocate(_) => ALLOCATE,
             Operation::Free(_) => FREE,
         })
     }

@@ -17,7 +17,7 @@ use super::pool::Pool;
 use super::properties::Properties;
 use super::registration::{Program, Symbol};
 use super::status::{Runtime, Text};
-use super::stream::{Callback, Created, DefaultStream, Stream};
+use super::stream::{AttributeValue, Callback, Created, DefaultStream, Stream};
 use super::structs::*;
 use super::*;
 use crate::edge::*;
@@ -131,6 +131,11 @@ exports! {
         ) => stream::add_callback(stream, callback, data, flags, api);
         cudaLaunchHostFunc +_ptsz (stream: Stream, function: HostFunction, data: Address)
             => Ok(stream.call(stream::host_call(function, data))?);
+        cudaStreamGetAttribute +_ptsz (stream: Stream, attribute: u32, out: Out<AttributeValue>)
+            => out.set(stream.attribute(attribute)?);
+        cudaStreamSetAttribute +_ptsz (stream: Stream, attribute: u32, value: In<AttributeValue>)
+            => stream.set_attribute(attribute, value.0);
+        cudaStreamCopyAttributes +_ptsz (to: Stream, from: Stream) => to.copy_attributes(&from);
 
         // Events
         cudaEventCreate(out: Out<Id>, context: Current) => event::create(out, 0, context);
@@ -526,6 +531,15 @@ exports! {
         cudaGraphExecEventWaitNodeSetEvent(
             executable: Handle<Executable>, node: Handle<Node>, event: Handle<Event>,
         ) => executable.set(&node, Operation::Wait(event.0.clone()));
+        cudaGraphAddNode(
+            out: Out<Id>, graph: Handle<Graph>, after: Array<Id>, data: Option<Array<EdgeData>>,
+            count: usize, work: Out<AnyNode>, api: Api,
+        ) => any_node::add(out, &graph, (after, data, count), work, api);
+        cudaGraphNodeSetParams(node: Handle<Node>, work: Out<AnyNode>, api: Api)
+            => node.set(any_node::operation(&work, api)?);
+        cudaGraphExecNodeSetParams(
+            executable: Handle<Executable>, node: Handle<Node>, work: Out<AnyNode>, api: Api,
+        ) => executable.set(&node, any_node::operation(&work, api)?);
 
         // Executable graphs
         cudaGraphInstantiate(out: Out<Id>, graph: Handle<Graph>, flags: u64)
@@ -571,24 +585,24 @@ exports! {
         cudaGetChannelDesc cudaGetMipmappedArrayLevel cudaGetSurfaceObjectResourceDesc
         cudaGetTextureObjectResourceDesc cudaGetTextureObjectResourceViewDesc
         cudaGetTextureObjectTextureDesc cudaGraphAddExternalSemaphoresSignalNode
-        cudaGraphAddExternalSemaphoresWaitNode cudaGraphAddNode cudaGraphConditionalHandleCreate
+        cudaGraphAddExternalSemaphoresWaitNode cudaGraphConditionalHandleCreate
         cudaGraphDebugDotPrint cudaGraphExecExternalSemaphoresSignalNodeSetParams
-        cudaGraphExecExternalSemaphoresWaitNodeSetParams cudaGraphExecNodeSetParams
+        cudaGraphExecExternalSemaphoresWaitNodeSetParams
         cudaGraphExternalSemaphoresSignalNodeGetParams
         cudaGraphExternalSemaphoresSignalNodeSetParams cudaGraphExternalSemaphoresWaitNodeGetParams
         cudaGraphExternalSemaphoresWaitNodeSetParams cudaGraphKernelNodeCopyAttributes
-        cudaGraphKernelNodeGetAttribute cudaGraphKernelNodeSetAttribute cudaGraphNodeSetParams
-        cudaGraphReleaseUserObject cudaGraphRetainUserObject cudaGraphicsEGLRegisterImage
-        cudaGraphicsGLRegisterBuffer cudaGraphicsGLRegisterImage cudaGraphicsMapResources
-        cudaGraphicsResourceGetMappedEglFrame cudaGraphicsResourceGetMappedMipmappedArray
-        cudaGraphicsResourceGetMappedPointer cudaGraphicsResourceSetMapFlags
-        cudaGraphicsSubResourceGetMappedArray cudaGraphicsUnmapResources
-        cudaGraphicsUnregisterResource cudaGraphicsVDPAURegisterOutputSurface
-        cudaGraphicsVDPAURegisterVideoSurface cudaImportExternalMemory cudaImportExternalSemaphore
-        cudaIpcCloseMemHandle cudaIpcGetEventHandle cudaIpcGetMemHandle cudaIpcOpenEventHandle
-        cudaIpcOpenMemHandle cudaLibraryGetUnifiedFunction cudaLogsCurrent cudaLogsDumpToFile
-        cudaLogsDumpToMemory cudaLogsRegisterCallback cudaLogsUnregisterCallback cudaMalloc3DArray
-        cudaMallocArray cudaMallocMipmappedArray cudaMemDiscardAndPrefetchBatchAsync +_ptsz
+        cudaGraphKernelNodeGetAttribute cudaGraphKernelNodeSetAttribute cudaGraphReleaseUserObject
+        cudaGraphRetainUserObject cudaGraphicsEGLRegisterImage cudaGraphicsGLRegisterBuffer
+        cudaGraphicsGLRegisterImage cudaGraphicsMapResources cudaGraphicsResourceGetMappedEglFrame
+        cudaGraphicsResourceGetMappedMipmappedArray cudaGraphicsResourceGetMappedPointer
+        cudaGraphicsResourceSetMapFlags cudaGraphicsSubResourceGetMappedArray
+        cudaGraphicsUnmapResources cudaGraphicsUnregisterResource
+        cudaGraphicsVDPAURegisterOutputSurface cudaGraphicsVDPAURegisterVideoSurface
+        cudaImportExternalMemory cudaImportExternalSemaphore cudaIpcCloseMemHandle
+        cudaIpcGetEventHandle cudaIpcGetMemHandle cudaIpcOpenEventHandle cudaIpcOpenMemHandle
+        cudaLibraryGetUnifiedFunction cudaLogsCurrent cudaLogsDumpToFile cudaLogsDumpToMemory
+        cudaLogsRegisterCallback cudaLogsUnregisterCallback cudaMalloc3DArray cudaMallocArray
+        cudaMallocMipmappedArray cudaMemDiscardAndPrefetchBatchAsync +_ptsz
         cudaMemDiscardBatchAsync +_ptsz cudaMemGetDefaultMemPool cudaMemGetMemPool
         cudaMemPoolExportPointer cudaMemPoolExportToShareableHandle
         cudaMemPoolImportFromShareableHandle cudaMemPoolImportPointer
@@ -600,9 +614,8 @@ exports! {
         cudaMemcpyToArrayAsync +_ptsz cudaMipmappedArrayGetMemoryRequirements
         cudaMipmappedArrayGetSparseProperties cudaOccupancyMaxActiveClusters
         cudaOccupancyMaxPotentialClusterSize cudaSetValidDevices
-        cudaSignalExternalSemaphoresAsync +_ptsz cudaStreamCopyAttributes +_ptsz
-        cudaStreamGetAttribute +_ptsz cudaStreamSetAttribute +_ptsz cudaUserObjectCreate
-        cudaUserObjectRelease cudaUserObjectRetain cudaVDPAUGetDevice cudaVDPAUSetVDPAUDevice
+        cudaSignalExternalSemaphoresAsync +_ptsz cudaUserObjectCreate cudaUserObjectRelease
+        cudaUserObjectRetain cudaVDPAUGetDevice cudaVDPAUSetVDPAUDevice
         cudaWaitExternalSemaphoresAsync +_ptsz
     }
 }

@@ -1,14 +1,15 @@
 //! Streams: the default ones, those that programs create, and host functions in them.
 
 use std::ops::Deref;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use gantry::raw::{self, HostCall, Queue, QueueOrder};
+use parking_lot::Mutex;
 
 use super::context::Current;
 use super::{check_flags, codes, thread};
 use crate::edge::{Address, Api, Call, Cause, Failure, FromC, Handle, HostFunction, Id, Out};
-use crate::edge::{Parameter, Result, callback, object};
+use crate::edge::{Parameter, Result, callback, object, refuse};
 
 const LEGACY: Id = Address(1);
 const PER_THREAD: Id = Address(2);
@@ -96,6 +97,47 @@ pub fn flags(stream: &Queue) -> u32 {
 pub fn priority_range(least: Option<Out<i32>>, greatest: Option<Out<i32>>) -> Result<()> {
     Out::offer(&least, *Queue::PRIORITIES.end());
     Out::offer(&greatest, *Queue::PRIORITIES.start());
+    Ok(())
+}
+
+/// A `cudaStreamAttrValue`.
+pub type AttributeValue = [u64; 8];
+
+/// The hints that streams were given. They change no result, and can only be read back.
+static HINTS: Mutex<Vec<(Weak<Queue>, u32, AttributeValue)>> = Mutex::new(Vec::new());
+/// A cache window, a way to wait, and two about synchronisation domains.
+const HINT_ATTRIBUTES: [u32; 4] = [1, 3, 9, 10];
+
+impl Stream {
+    pub fn attribute(&self, number: u32) -> Result<AttributeValue> {
+        const PRIORITY: u32 = 8;
+        if number == PRIORITY {
+            return Ok([self.priority().cast_unsigned().into(), 0, 0, 0, 0, 0, 0, 0]);
+        }
+        check_hint(number)?;
+        let hints = HINTS.lock();
+        let found =
+            hints.iter().find(|it| it.0.as_ptr() == Arc::as_ptr(&self.queue) && it.1 == number);
+        Ok(found.map(|it| it.2).unwrap_or_default())
+    }
+
+    pub fn set_attribute(&self, number: u32, value: AttributeValue) -> Result<()> {
+        check_hint(number)?;
+        let (mut hints, this) = (HINTS.lock(), Arc::downgrade(&self.queue));
+        hints.retain(|it| it.0.strong_count() > 0 && !(it.0.ptr_eq(&this) && it.1 == number));
+        hints.push((this, number, value));
+        Ok(())
+    }
+
+    pub fn copy_attributes(&self, from: &Self) -> Result<()> {
+        HINT_ATTRIBUTES.into_iter().try_for_each(|it| self.set_attribute(it, from.attribute(it)?))
+    }
+}
+
+fn check_hint(number: u32) -> Result<()> {
+    if !HINT_ATTRIBUTES.contains(&number) {
+        refuse!("a stream cannot be given attribute {number}");
+    }
     Ok(())
 }
 

@@ -82,6 +82,11 @@ c_structs! {
         bytesize: u64, dptr: Address,
     }
 
+    /// A node's type, and a union of the structures that describe each.
+    struct AnyNode = "struct cudaGraphNodeParams" | "CUgraphNodeParams" {
+        r#type: u32, reserved0: [u32; 3], reserved1: [u64; 29], reserved2: u64,
+    }
+
     struct UpdateResult = "cudaGraphExecUpdateResultInfo" | "CUgraphExecUpdateResultInfo" {
         result: i32, errorNode: Id, errorFromNode: Id,
     }

@@ -204,6 +204,13 @@ impl<T> Out<T> {
         Out(self.0.cast())
     }
 
+    /// The part of it that starts `offset` bytes in.
+    pub fn field<U>(&self, offset: usize) -> Out<U> {
+        assert!(offset + size_of::<U>() <= size_of::<T>());
+        // SAFETY: that is inside the `T`.
+        Out(unsafe { self.0.byte_add(offset) }.cast())
+    }
+
     /// Stores `value` if the caller asked for it.
     pub fn offer(place: &Option<Self>, value: T) {
         if let Some(place) = place {
