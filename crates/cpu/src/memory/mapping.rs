@@ -12,6 +12,9 @@ pub const HUGE_PAGE: usize = 2 << 20;
 const GUARD: usize = 64 << 10;
 
 /// Zeroed private pages in the middle of a reserved range, whose rest faults when touched.
+///
+/// Shared pages could be mapped twice, but Linux by default gives them no huge pages, which made
+/// touching fresh memory nine times slower.
 #[derive(Debug)]
 pub struct Fenced {
     reserved: Range<usize>,

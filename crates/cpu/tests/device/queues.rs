@@ -84,10 +84,13 @@ fn no_launch_is_lost_among_many_threads() {
 #[test]
 fn copies_and_fills_touch_exactly_their_rows() {
     let queue = Rig::new().context.default_queue();
-    for (width, height, depth, pitch) in
-        [(3, 2, 2, 5), (3_000_000, 1, 1, 3_000_001), (999, 500, 3, 1024)]
-    {
-        let slice_pitch = pitch * (height + 1);
+    for (width, height, depth, pitch) in [
+        (3, 2, 2, 5),
+        (3_000_000, 1, 1, 3_000_001),
+        (999, 500, 3, 1024),
+        (17_000_001, 2, 1, 17_000_003),
+    ] {
+        let slice_pitch = pitch * (height + depth - 1);
         let source: Vec<u8> = (0..slice_pitch * depth).map(|at| (at % 251) as u8).collect();
         let [mut copied, mut filled] = [(); 2].map(|()| vec![255; source.len()]);
         let side =

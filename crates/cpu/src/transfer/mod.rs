@@ -1,8 +1,10 @@
 //! Copies and fills, cut into pieces that workers share.
 
-use std::ops::Range;
-use std::ptr;
+mod bytes;
 
+use std::ops::Range;
+
+use bytes::Stores;
 use gantry_device::{Extent, Fault, FaultKind, Pitched};
 use smallvec::SmallVec;
 
@@ -11,6 +13,8 @@ use crate::guard::{self, Crash};
 
 /// Moving less than this takes no longer than handing it to another thread.
 const PIECE_BYTES: u64 = 256 << 10;
+/// A target of this size would not stay in the cache anyway.
+const STREAMED_BYTES: u64 = 32 << 20;
 
 pub struct Transfer {
     to: Pitched,
@@ -77,6 +81,8 @@ impl Transfer {
     /// The memory is still valid.
     unsafe fn move_bytes(&self, mut bytes: Range<u64>) {
         let Extent { width, height, .. } = self.extent;
+        let is_streamed = self.bytes() >= STREAMED_BYTES && self.pieces() > 1;
+        let stores = if is_streamed { Stores::Streaming } else { Stores::Cached };
         while !bytes.is_empty() {
             let (row, column) = (bytes.start / width, bytes.start % width);
             let length = (width - column).min(bytes.end - bytes.start);
@@ -87,12 +93,17 @@ impl Transfer {
             // SAFETY: the range is part of one row.
             unsafe {
                 match &self.source {
-                    Source::Memory(from) => copy(address(&self.to), address(from), length as usize),
-                    Source::Pattern(pattern) => fill(address(&self.to), pattern, length as usize),
+                    Source::Memory(from) => {
+                        stores.copy(address(&self.to), address(from), length as usize)
+                    }
+                    Source::Pattern(pattern) => {
+                        stores.fill(address(&self.to), pattern, length as usize)
+                    }
                 }
             }
             bytes.start += length;
         }
+        stores.finish();
     }
 
     fn fault(&self, crash: Crash) -> Fault {
@@ -131,35 +142,4 @@ fn span(side: Pitched, extent: Extent) -> Range<u64> {
     let rows = extent.height.saturating_sub(1).saturating_mul(side.row_pitch);
     let slices = extent.depth.saturating_sub(1).saturating_mul(side.slice_pitch);
     side.address..[rows, slices, extent.width].into_iter().fold(side.address, u64::saturating_add)
-}
-
-/// # Safety
-/// Both ranges are valid, or the thread is guarded.
-unsafe fn copy(to: *mut u8, from: *const u8, length: usize) {
-    // SAFETY: as the caller promises. Unlike `ptr::copy`, this does not assert against null.
-    unsafe { libc::memmove(to.cast(), from.cast(), length) };
-}
-
-/// # Safety
-/// The range is valid, or the thread is guarded. The pattern's length divides `length`.
-unsafe fn fill(to: *mut u8, pattern: &[u8], length: usize) {
-    /// The part that is copied again and again stays in the first-level cache.
-    const SEED_BYTES: usize = 8 << 10;
-    // SAFETY: every write ends at or before `length`.
-    unsafe {
-        if let [byte] = pattern {
-            libc::memset(to.cast(), (*byte).into(), length);
-            return;
-        }
-        copy(to, ptr::from_ref(pattern).cast(), pattern.len());
-        let (mut seed, mut done) = (pattern.len(), pattern.len());
-        while done < length {
-            let count = seed.min(length - done);
-            copy(to.wrapping_add(done), to, count);
-            done += count;
-            if seed < SEED_BYTES {
-                seed = done;
-            }
-        }
-    }
 }
