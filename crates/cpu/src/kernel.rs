@@ -45,7 +45,8 @@ impl CpuKernel {
             Err(shape) => shape,
         };
         let settings = &self.program.process.settings;
-        let mut options = Options::new(host::isa(), shape);
+        let isa = if settings.portable { gantry_simt::Isa::Portable } else { host::isa() };
+        let mut options = Options::new(isa, shape);
         options.stack_bytes = stack_bytes;
         options.gang_width = settings.gang_width;
         options.optimize = settings.optimize;

@@ -14,6 +14,8 @@ pub struct Settings {
     pub threads: u32,
     pub gang_width: Option<u32>,
     pub optimize: bool,
+    /// Whether to emit the IR that a processor without AVX2 would get.
+    pub portable: bool,
     /// Where each kernel's IR and object file are written.
     pub dump_folder: Option<PathBuf>,
     pub perf_map: bool,
@@ -36,6 +38,7 @@ impl Settings {
             threads: threads.unwrap_or_else(|| crate::host::usable_cores().min(MAX_THREADS)),
             gang_width: number("GANTRY_CPU_GANG_WIDTH", "4, 8, 16 or 32", is_width)?,
             optimize: switch("GANTRY_CPU_OPTIMIZE")?.unwrap_or(true),
+            portable: switch("GANTRY_CPU_PORTABLE")?.unwrap_or(false),
             dump_folder: path("GANTRY_CPU_DUMP"),
             perf_map: switch("GANTRY_CPU_PERF_MAP")?.unwrap_or(false),
             llvm: path("GANTRY_LLVM"),
