@@ -16,6 +16,15 @@ use crate::shell::Format;
 pub enum Cli {
     /// Compile and run CUDA sources, or run any command with gantry standing in for CUDA
     Run(RunArgs),
+    /// Show the kernels, parameter layouts and variables of a file, and warn of launch hazards
+    Inspect {
+        /// PTX, a cubin, fat binary, OffloadBinary, AMDGPU code object or bitcode, or an object,
+        /// archive, library or program that embeds any of them
+        file: PathBuf,
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+    },
     /// List the devices
     Devices {
         /// Print JSON

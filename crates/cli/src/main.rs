@@ -6,6 +6,7 @@ mod cache;
 mod compile;
 mod devices;
 mod environment;
+mod inspect;
 mod intercept;
 mod libraries;
 mod preflight;
@@ -40,6 +41,7 @@ fn main() -> ExitCode {
 fn dispatch(cli: Cli) -> Result<()> {
     match cli {
         Cli::Run(args) => run::run(&args),
+        Cli::Inspect { file, json } => inspect::run(&file, json),
         Cli::Devices { json } => print(devices::report(json)?.as_bytes()),
         Cli::Env { setup, format } => {
             print(&shell::script(&Environment::prepare(&setup)?, format)?)

@@ -4,6 +4,7 @@
 
 mod builds;
 mod command;
+mod inspect;
 mod interfaces;
 mod programs;
 mod sources;
@@ -20,6 +21,7 @@ fn main() -> ExitCode {
     let insist = arguments.include_ignored || arguments.ignored;
     let tests = [
         command::tests(),
+        inspect::tests(),
         sources::tests(),
         builds::tests(),
         interfaces::tests(),
