@@ -36,9 +36,9 @@ impl<'a> Bytes<'a> {
 
     pub fn slice(self, at: u64, length: u64, what: &str) -> Result<Self> {
         if at.checked_add(length).is_none_or(|end| end > self.len()) {
-            let left = self.len().saturating_sub(at);
+            let end = self.start + self.len();
             let cause =
-                format!("it is cut short: {what} needs {length} bytes, and {left} are left");
+                format!("it is cut short: {what} needs {length} bytes, but the data ends at {end}");
             return Err(self.damaged(at, cause));
         }
         let data = &self.data[at as usize..][..length as usize];

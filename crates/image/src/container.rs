@@ -129,8 +129,11 @@ fn describe_unknown(data: &[u8]) -> String {
     let mentions = |word: &str| memchr::memmem::find(start, word.as_bytes()).is_some();
     if data.is_empty() {
         "it is empty: there is nothing at offset 0".into()
-    } else if mentions(".version") && mentions(".target") {
-        "it has PTX directives, but its first line that is no comment is not `.version`".into()
+    } else if mentions(".version")
+        && mentions(".target")
+        && let Err(why) = gantry_ptx::parse(data)
+    {
+        format!("it has PTX directives, but at line {}: {}", why.line, why.message)
     } else if mentions("__global__") || mentions("#include") {
         "from line 1 it looks like source code; compile it first, as with `nvcc -ptx`".into()
     } else {

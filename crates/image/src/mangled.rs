@@ -16,11 +16,18 @@ fn try_demangle(symbol: &str) -> Option<String> {
             if self.0.len() > 1 << 16 { Err(std::fmt::Error) } else { Ok(()) }
         }
     }
+    let symbol = without_unit_prefix(symbol).unwrap_or(symbol);
     // Without the prefix, a kernel called `f` would be read as the type `float`.
     let parsed = Symbol::new(symbol.starts_with("_Z").then_some(symbol)?).ok()?;
     let mut text = Bounded(String::new());
     parsed.structured_demangle(&mut text, &DemangleOptions::new().no_return_type()).ok()?;
     Some(text.0)
+}
+
+/// With `-rdc=true`, nvcc writes a static as `__nv_static_<length>_<unit>_<symbol>`.
+fn without_unit_prefix(symbol: &str) -> Option<&str> {
+    let (length, rest) = symbol.strip_prefix("__nv_static_")?.split_once('_')?;
+    rest.get(length.parse().ok()?..)?.strip_prefix('_')
 }
 
 /// A C++ type, without the qualifiers at its top level.

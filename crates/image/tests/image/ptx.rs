@@ -123,6 +123,8 @@ fn mangled_names_give_types() {
     let names = ["_Z5scalePis", "_Z1kIfLi4EEvPT_", "f", "_Zbad"].map(demangle);
     assert_eq!(names, ["scale(int*, short)", "k<float, 4>(float*)", "f", "_Zbad"]);
 
+    assert_eq!(demangle("__nv_static_7__1_a_cu__Z1ki"), "k(int)");
+
     let pointer = |pointee, is_const| CppType::Pointer { pointee: Box::new(pointee), is_const };
     let expected = vec![
         pointer(CppType::Float { bytes: 4 }, true),

@@ -22,6 +22,10 @@ pub fn parse(bytes: impl AsRef<[u8]>) -> Result<Module, Error> {
         let message = format!("the text is {} bytes, over the limit of 1 GiB", source.len());
         return Err(Error::new("", message, Span::default()));
     }
+    if let Some(nul) = memchr::memchr(0, source.as_bytes()) {
+        let message = "there is more PTX after a NUL byte, at which a driver stops reading".into();
+        return Err(Error::new(&source, message, Span { start: nul as u32, end: nul as u32 + 1 }));
+    }
     match Parser::new(&source).module() {
         Ok(module) => Ok(Module { source, ..module }),
         Err(problem) => Err(Error::new(&source, problem.message, problem.span)),

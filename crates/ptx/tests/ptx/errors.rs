@@ -31,6 +31,7 @@ fn errors_at_module_scope_name_the_cause() {
         (".global .u32 x = 1 / 0;", 4, "`/` divides by zero"),
         (".shared .u32 x = 1;", 4, "only `.global` and `.const` variables have initialisers"),
         ("\n#define N 4", 5, "needs a C preprocessor"),
+        (".entry a() {}\n\0.entry b() {}", 5, "more PTX after a NUL byte"),
         ("/* open", 4, "a comment that never ends"),
         (".entry a(.param .u32 x,", 4, "found the end of the text"),
         (".entry a() .maxntid 0 {}", 4, "an extent of 0"),
