@@ -81,10 +81,10 @@ pub fn spawn<T: Send + 'static>(
     body: impl FnOnce() -> T + Send + 'static,
 ) -> io::Result<JoinHandle<T>> {
     let _blocked = BlockedSignals::new();
-    thread::Builder::new().name(name.to_owned()).stack_size(stack_bytes).spawn(|| {
-        guard::reset_float_environment();
-        body()
-    })
+    thread::Builder::new()
+        .name(name.to_owned())
+        .stack_size(stack_bytes)
+        .spawn(|| guard::with_default_floats(body))
 }
 
 /// Makes a folder if it is missing, and checks that no other user can write to it.

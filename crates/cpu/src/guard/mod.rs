@@ -11,7 +11,7 @@ use std::io;
 use std::ptr::{self, null_mut};
 use std::sync::OnceLock;
 
-pub use arch::reset_float_environment;
+pub use arch::with_default_floats;
 pub use handler::install;
 pub use interrupt::{Stoppable, interrupt};
 

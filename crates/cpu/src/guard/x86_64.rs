@@ -59,10 +59,16 @@ pub fn position(context: &libc::ucontext_t) -> (usize, usize) {
     (register(libc::REG_RIP), register(libc::REG_RSP))
 }
 
-/// Selects rounding to nearest, with subnormals kept and no traps. A new thread inherits whatever
-/// its creator had, and `-ffast-math` programs flush subnormals.
-pub fn reset_float_environment() {
+/// Runs `body` rounding to nearest, with subnormals kept and no traps. A new thread inherits
+/// whatever its creator had, and `-ffast-math` programs flush subnormals.
+pub fn with_default_floats<T>(body: impl FnOnce() -> T) -> T {
     const DEFAULT_MXCSR: u32 = 0x1F80;
-    // SAFETY: this is the environment that Rust code assumes.
-    unsafe { asm!("ldmxcsr [{}]", in(reg) &DEFAULT_MXCSR, options(nostack, readonly)) };
+    let mut before = 0_u32;
+    // SAFETY: this sets the environment that Rust code assumes, then the one that it came with.
+    unsafe {
+        asm!("stmxcsr [{}]", "ldmxcsr [{}]", in(reg) &mut before, in(reg) &DEFAULT_MXCSR);
+        let result = body();
+        asm!("ldmxcsr [{}]", in(reg) &before);
+        result
+    }
 }

@@ -1,5 +1,6 @@
 //! The worker threads, and the list of jobs that they share.
 
+mod guest;
 mod job;
 mod tickets;
 mod worker;
@@ -28,6 +29,7 @@ pub struct Pool {
     handles: Mutex<Vec<libc::pthread_t>>,
     board: Padded<Board>,
     tickets: Padded<Tickets>,
+    guest_frame: Mutex<guest::GuestFrame>,
 }
 
 /// The jobs that have begun and not ended. It is written twice for each job, and read by a worker
@@ -48,6 +50,7 @@ impl Pool {
             handles: Mutex::default(),
             board: Padded::default(),
             tickets: Padded(Tickets::new(threads)),
+            guest_frame: Mutex::default(),
         }
     }
 

@@ -94,7 +94,9 @@ impl Stream {
         self.completed.load(Ordering::Acquire) >= count
     }
 
-    fn wait_for(&self, count: u64) {
+    fn wait_for(self: &Arc<Self>, count: u64) {
+        let is_awaited = || !self.has_completed(count);
+        while is_awaited() && self.scope.process.pool.run_as_guest(self, is_awaited) {}
         if spin_until(|| self.has_completed(count)) {
             return;
         }

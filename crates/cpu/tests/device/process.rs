@@ -85,3 +85,29 @@ fn fork_and_exit_with_work_in_flight() {
         }
     });
 }
+
+#[test]
+fn the_hosts_rounding_mode_and_signal_mask_do_not_reach_kernels() {
+    unsafe extern "C" {
+        fn fesetround(mode: i32) -> i32;
+    }
+    const UPWARD: i32 = 0x800;
+    with_workers(&["1"], || {
+        // SAFETY: this thread does no arithmetic on floats.
+        assert_eq!(unsafe { fesetround(UPWARD) }, 0);
+        let rig = Rig::new();
+        for _ in 0..100 {
+            // Half of 5 subnormal steps is a tie, which goes to the even 2.
+            let words = Words::new(&[5]);
+            rig.run("halve", 1, words.address()).unwrap();
+            assert_eq!(words.read(), [2]);
+        }
+        // SAFETY: the set is filled before it is used.
+        unsafe {
+            let mut all = std::mem::zeroed();
+            libc::sigfillset(&mut all);
+            libc::pthread_sigmask(libc::SIG_BLOCK, &all, std::ptr::null_mut());
+        }
+        assert_eq!(fault(rig.run("halve", 1, 16)).kernel, "halve");
+    });
+}
