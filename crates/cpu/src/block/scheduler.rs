@@ -87,7 +87,7 @@ impl Scheduler {
     pub unsafe fn run(&mut self, kernel: Resume, context: *mut BlockContext) -> Result<(), Stop> {
         let mut turns = 0;
         loop {
-            // In whole rounds, so that a warp that only arrives at barriers cannot lap the others.
+            // In whole rounds, so that a warp that only arrives at barriers lets the others run.
             while self.sets.runnable != 0 {
                 for warp in bits(self.sets.runnable) {
                     // SAFETY: as the caller promises.

@@ -21,6 +21,9 @@ const PROGRAM: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/gantry-llvm"));
 
 /// Starts a helper, and returns its socket and the file that takes its standard error.
 pub fn helper(library: &Path, settings: &Settings) -> io::Result<(UnixStream, File)> {
+    if PROGRAM.len() as u64 > crate::host::largest_file() {
+        return Err(io::Error::other("it is larger than `ulimit -f` allows"));
+    }
     let (ours, theirs) = UnixStream::pair()?;
     let (ours, theirs) = (above_stdio(ours.into())?, above_stdio(theirs.into())?);
     let log = memory_file(c"gantry-llvm-log")?;

@@ -57,3 +57,20 @@ impl Heap {
         self.sizes.remove(&address).map(|bytes| self.free.give(address..address + bytes)).is_some()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_heap_is_limited_and_joins_what_is_freed() {
+        let (mut heap, budget) = (Heap::default(), Budget::new(1 << 30));
+        heap.resize(1 << 16, &budget).unwrap();
+        let blocks: Vec<_> = std::iter::from_fn(|| heap.allocate(1000, 1024)).collect();
+        assert!(blocks.len() == 64 && blocks.iter().all(|block| block % 1024 == 0));
+        assert!(blocks.iter().all(|&block| heap.free(block) && !heap.free(block)));
+        assert_eq!(heap.allocate(usize::MAX, 0), None);
+        assert_eq!(heap.allocate(1 << 16, 0), blocks.first().copied());
+        assert!(heap.resize(1 << 17, &budget).is_err());
+    }
+}

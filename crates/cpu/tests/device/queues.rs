@@ -121,3 +121,37 @@ fn an_overlapping_copy_is_a_move() {
     queue.synchronize().unwrap();
     assert!(words.read()[1..] == values[..499_999]);
 }
+
+#[test]
+fn a_counted_barrier_takes_arrivals_and_exits() {
+    let (rig, words) = (Rig::new(), Words::new(&[41, 0]));
+    rig.launch_on(&*rig.context.default_queue(), "hand_over", Dim3::ONE, 96, words.address())
+        .unwrap();
+    rig.context.synchronize().unwrap();
+    assert_eq!(words.read(), [41, 42]);
+}
+
+#[test]
+fn a_cooperative_launch_is_all_resident_and_gets_a_zeroed_workspace() {
+    with_workers(&["1", "3"], || {
+        let (rig, words) = (Rig::new(), Words::new(&[0]));
+        let kernel =
+            rig.module.kernel(rig.image.kernel_index("meet_in_workspace").unwrap()).unwrap();
+        let multiprocessors = CpuDevice::new().unwrap().info().multiprocessors;
+        let blocks = kernel.resident_blocks(1, 0).unwrap() * multiprocessors;
+        let (grid, arguments) = (Dim3::new(blocks, 1, 1), &words.address().to_le_bytes());
+        let launch = Launch {
+            grid,
+            block: Dim3::ONE,
+            dynamic_shared_bytes: 0,
+            cooperative: true,
+            arguments,
+        };
+        for _ in 0..10 {
+            // SAFETY: the words are never freed.
+            unsafe { rig.context.default_queue().launch(&kernel, &launch) }.unwrap();
+        }
+        rig.context.synchronize().unwrap();
+        assert_eq!(words.read(), [10 * blocks * blocks]);
+    });
+}
