@@ -201,7 +201,11 @@ fn what_a_graph_cannot_repeat_spoils_the_capture() {
         trace.begin();
         let cause = refusal(mistake(), kind);
         refusal(trace.launch_digit(queue, 1), CaptureInvalidated);
-        assert!(refusal(queue.end_capture(), CaptureInvalidated).ends_with(&cause));
+        let message = refusal(queue.end_capture(), CaptureInvalidated);
+        assert!(
+            cause.ends_with(message.strip_prefix("an earlier error spoilt the capture: ").unwrap()),
+            "{message}"
+        );
     }
     refusal(queue.end_capture(), IllegalState);
     refusal(context.default_queue().begin_capture(CaptureMode::Relaxed), CaptureUnsupported);
