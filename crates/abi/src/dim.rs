@@ -23,6 +23,7 @@ impl Dim3 {
     }
 
     /// The number of elements, or `u64::MAX` if there are more.
+    #[inline]
     pub const fn volume(self) -> u64 {
         (self.x as u64 * self.y as u64).saturating_mul(self.z as u64)
     }

@@ -52,6 +52,7 @@ pub struct LocalLayout {
 
 impl LocalLayout {
     /// Starts after the dynamic shared memory that the launch asks for directly.
+    #[inline]
     pub fn after(dynamic_bytes: u32) -> Self {
         Self { end: dynamic_bytes.into() }
     }
@@ -65,6 +66,7 @@ impl LocalLayout {
     }
 
     /// The dynamic shared memory to launch with, if it fits in `limit` beside the static part.
+    #[inline]
     pub fn finish(self, static_bytes: u32, limit: u32) -> Result<u32, LocalMemoryError> {
         if self.end.saturating_add(static_bytes.into()) > limit.into() {
             return Err(LocalMemoryError { static_bytes, dynamic_bytes: self.end, limit });

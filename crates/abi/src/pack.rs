@@ -52,6 +52,7 @@ impl Signature {
     }
 
     /// Checks a packed buffer's length, and returns it cut at the end of the last parameter.
+    #[inline]
     pub fn check_buffer<'a>(
         &self,
         buffer: &'a [u8],

@@ -79,6 +79,7 @@ pub struct Param {
 
 impl Param {
     /// Its `.ptr` promise, if it makes one.
+    #[inline]
     pub fn pointee(&self) -> Option<Pointee> {
         match self.kind {
             ParamKind::Pointer(pointee) => Some(pointee),
@@ -153,6 +154,7 @@ impl Signature {
     }
 
     /// The parameters, in order.
+    #[inline]
     pub fn params(&self) -> &[Param] {
         &self.params
     }
@@ -163,12 +165,14 @@ impl Signature {
     }
 
     /// The bytes of the parameter at `index`.
+    #[inline]
     pub fn range(&self, index: usize) -> Range<usize> {
         let start = self.offsets[index] as usize;
         start..start + self.params[index].size as usize
     }
 
     /// Where the last parameter ends: 10 for `(int*, short)`.
+    #[inline]
     pub fn param_bytes(&self) -> u32 {
         self.offsets.last().zip(self.params.last()).map_or(0, |(offset, last)| offset + last.size)
     }

@@ -149,6 +149,7 @@ impl Image {
     }
 
     /// The kernels that it defines.
+    #[inline]
     pub fn kernels(&self) -> &[Kernel] {
         &self.kernels
     }
