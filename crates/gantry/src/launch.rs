@@ -11,6 +11,7 @@ use crate::{Argument, Kernel, Queue, Result, Shape, View, ViewMut};
 
 /// A launch that is being described, from [`Queue::launch`].
 ///
+/// It allocates nothing for up to 12 arguments of 128 bytes in all.
 /// A wrong argument is an error that names the kernel, the parameter, and what came:
 ///
 /// ```
@@ -36,9 +37,9 @@ pub struct Launch<'a> {
     kernel: &'a Kernel,
     shape: Shape,
     // These have no `Drop` of their own, so the borrows end with the launch's last use.
-    values: TinyVec<[Value<'a>; 16]>,
-    bytes: TinyVec<[u8; 256]>,
-    accesses: TinyVec<[Option<Access<'a>>; 16]>,
+    values: TinyVec<[Value<'a>; 12]>,
+    bytes: TinyVec<[u8; 128]>,
+    accesses: TinyVec<[Option<Access<'a>>; 12]>,
 }
 
 impl<'a> Launch<'a> {
@@ -74,10 +75,17 @@ impl<'a> Launch<'a> {
         self
     }
 
-    #[inline]
+    // Inlined, the length of `bytes` is a constant, and its copy one store.
+    #[inline(always)]
     pub(crate) fn push(&mut self, value: Value<'a>, bytes: &[u8], access: Option<Access<'a>>) {
         self.values.push(value);
-        self.bytes.extend_from_slice(bytes);
+        match &mut self.bytes {
+            TinyVec::Inline(inline) if bytes.len() <= inline.capacity() - inline.len() => {
+                inline.grab_spare_slice_mut()[..bytes.len()].copy_from_slice(bytes);
+                inline.set_len(inline.len() + bytes.len());
+            }
+            spilling => spilling.extend_from_slice(bytes),
+        }
         if access.is_some() {
             self.accesses.push(access);
         }

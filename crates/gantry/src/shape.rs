@@ -46,6 +46,7 @@ impl Shape {
     }
 
     /// The fewest blocks of 256 that give at least `threads` threads. A launch of none is refused.
+    #[inline]
     pub fn linear(threads: usize) -> Self {
         const BLOCK: u32 = 256;
         Self::new(u32::try_from(threads.div_ceil(BLOCK as usize)).unwrap_or(u32::MAX), BLOCK)

@@ -106,7 +106,11 @@ fn spoil_all(
     message: &str,
 ) -> Result<()> {
     let conflicting = captures.iter_mut().filter(|capture| conflicts(capture));
-    conflicting.fold(Ok(()), |_, capture| Err(capture.spoil(Error::new(kind, message))))
+    let mut outcome = Ok(());
+    for capture in conflicting {
+        outcome = Err(capture.spoil(Error::new(kind, message)));
+    }
+    outcome
 }
 
 const IMPLICIT: &str = "the default queue would wait for a blocking queue that is being captured";
