@@ -52,7 +52,7 @@ pub fn emit(kernel: &Scheduled, memory: Memory, options: &Options) -> Compiled {
     let state_bytes = e.state.bytes;
     let vector_bits = if options.isa == Isa::Avx512 { 512 } else { 256 };
     let attributes = format!(
-        r#"nounwind "prefer-vector-width"="{vector_bits}" "min-legal-vector-width"="{vector_bits}""#
+        r#"nounwind null_pointer_is_valid "prefer-vector-width"="{vector_bits}" "min-legal-vector-width"="{vector_bits}""#
     );
     Compiled {
         llvm_ir: w.finish(&format!("{signature} {attributes}")),
