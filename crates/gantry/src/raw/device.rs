@@ -1,17 +1,23 @@
-//! Devices, their selection, and their primary contexts.
+//! Devices and their primary contexts.
 
-use std::sync::{Arc, OnceLock};
+mod choice;
+
+use std::sync::Arc;
 
 use gantry_device::{self as backend, DeviceInfo};
+use gantry_image::Consumer;
 use parking_lot::Mutex;
 
+pub use choice::{device, devices, select_devices};
+
 use super::{Context, RawErrorKind, shadows};
-use crate::error::{count, refuse};
-use crate::{Error, ErrorKind, Result};
+use crate::Result;
+use crate::error::refuse;
 
 /// A processor that runs kernels. It lasts as long as the process.
 pub struct Device {
-    ordinal: usize,
+    /// Its position among the devices of its kind.
+    index: usize,
     selector: String,
     pub(super) backend: Arc<dyn backend::Device>,
     info: DeviceInfo,
@@ -25,67 +31,41 @@ struct Primary {
     flags: u32,
 }
 
-/// The devices that `GANTRY_DEVICE` selects. The variable is read once.
-pub fn devices() -> Result<&'static [Device]> {
-    static SELECTED: OnceLock<Result<&'static [Device]>> = OnceLock::new();
-    let select = || match std::env::var_os("GANTRY_DEVICE") {
-        Some(selector) if !selector.is_empty() => select_devices(&selector.to_string_lossy())
-            .map_err(|error| error.note("the choice comes from GANTRY_DEVICE")),
-        _ => cpu_devices(),
-    };
-    SELECTED.get_or_init(select).clone()
-}
-
-/// The device at this position in [`devices`].
-pub fn device(ordinal: i64) -> Result<&'static Device> {
-    let all = devices()?;
-    match usize::try_from(ordinal).ok().and_then(|index| all.get(index)) {
-        Some(device) => Ok(device),
-        None => refuse!(
-            ErrorKind::InvalidDevice,
-            "there is no device {ordinal}: this process has {}, numbered from 0",
-            count(all.len(), "device")
-        ),
-    }
-}
-
-/// The devices that `cpu`, `cuda` or `cuda:N` names. There is at least one.
-pub fn select_devices(selector: &str) -> Result<&'static [Device]> {
-    let numbered = |rest: &str| rest.strip_prefix(':').is_some_and(|n| n.parse::<u32>().is_ok());
-    if selector == "cpu" {
-        cpu_devices()
-    } else if selector.strip_prefix("cuda").is_some_and(|rest| rest.is_empty() || numbered(rest)) {
-        let message =
-            format!("cannot use `{selector}`: this gantry has no back end for NVIDIA GPUs");
-        Err(Error::new(ErrorKind::NoDevice, message).note("`cpu` runs the same kernels"))
-    } else {
-        refuse!(
-            ErrorKind::InvalidDevice,
-            "`{selector}` is not a device: use `cpu`, `cuda` or `cuda:N`"
-        )
-    }
-}
-
-fn cpu_devices() -> Result<&'static [Device]> {
-    static CPU: OnceLock<Result<Vec<Device>>> = OnceLock::new();
-    let open = || Ok(vec![Device::new(0, "cpu", Arc::new(gantry_cpu::CpuDevice::new()?))]);
-    CPU.get_or_init(open).as_deref().map_err(Error::clone)
-}
-
 impl Device {
-    fn new(ordinal: usize, selector: &str, backend: Arc<dyn backend::Device>) -> Self {
+    fn new(index: usize, selector: String, backend: Arc<dyn backend::Device>) -> Self {
         let info = backend.info().clone();
-        Self { ordinal, selector: selector.into(), backend, info, primary: Mutex::default() }
+        Self { index, selector, backend, info, primary: Mutex::default() }
     }
 
     /// A device over any back end, outside every list, so that this layer can be measured alone.
     pub fn over(backend: Arc<dyn backend::Device>) -> &'static Self {
-        Box::leak(Box::new(Self::new(0, "custom", backend)))
+        Box::leak(Box::new(Self::new(0, "custom".into(), backend)))
     }
 
-    /// Its position in the list that it came from.
-    pub fn ordinal(&self) -> usize {
-        self.ordinal
+    /// Whether the CUDA driver runs its kernels.
+    pub fn is_gpu(&self) -> bool {
+        self.selector.starts_with("cuda")
+    }
+
+    /// Whether its kernels can be given access to the memory of `peer`.
+    pub fn can_access(&self, peer: &Device) -> Result<bool> {
+        Ok(!std::ptr::eq(self, peer) && !self.is_gpu() && !peer.is_gpu())
+    }
+
+    /// A fact about a GPU's hardware that [`info`](Self::info) lacks, such as its place on the PCI
+    /// bus, by its number as a CUDA device attribute.
+    pub fn hardware_attribute(&self, _number: i32) -> Option<i32> {
+        None
+    }
+
+    /// Which of a container's images it takes. Only PTX can be linked.
+    pub fn consumer(&self, for_linking: bool) -> Consumer {
+        let capability = self.info.compute_capability;
+        if self.is_gpu() && !for_linking {
+            Consumer::NvidiaGpu(capability)
+        } else {
+            Consumer::Cpu(capability)
+        }
     }
 
     /// The value of `GANTRY_DEVICE` that selects it.
