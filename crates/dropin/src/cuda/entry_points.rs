@@ -26,7 +26,9 @@ pub fn find(
     const TOO_NEW: u32 = 2;
     out.set(Address::NULL)?;
     if version > VERSION.into() {
-        refuse!("version {version} was asked for, and this driver stands in for {VERSION}");
+        // Bindings for a later CUDA ask for all that they know, and do without the rest.
+        let text = format!("version {version} was asked for, and this driver is {VERSION}");
+        return Err(Failure::new(Cause::INVALID_VALUE, text).routine());
     }
     let per_thread = match flags {
         0 => call.per_thread_stream,
@@ -35,7 +37,7 @@ pub fn find(
     };
     let name = name.text();
     let variants =
-        driver::EXPORTS.iter().filter(|it| it.name.starts_with(&*name) && base_name(it) == name);
+        driver::exports().filter(|it| it.name.starts_with(&*name) && base_name(it) == name);
     let known = variants.clone().filter(|export| i64::from(export.since) <= version);
     let Some(export) = known.max_by_key(|export| export.since) else {
         Out::offer(&status, if variants.count() == 0 { UNKNOWN } else { TOO_NEW });

@@ -28,6 +28,7 @@ pub mod runtime;
 mod status;
 mod stream;
 pub mod structs;
+pub mod texture;
 mod thread;
 
 use crate::edge::{Result, refuse};
@@ -42,7 +43,7 @@ const FOUR_BYTE_BANKS: u32 = 1;
 fn check_flags(flags: impl Into<u64>, known: u64) -> Result<()> {
     let flags = flags.into();
     if flags & !known != 0 {
-        refuse!("the flags {flags:#x} hold bits outside {known:#x}, which mean nothing here");
+        refuse!("the flags {flags:#x} hold the unknown bits {:#x}", flags & !known);
     }
     Ok(())
 }

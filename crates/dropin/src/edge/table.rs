@@ -48,19 +48,19 @@ macro_rules! exports {
             $name:ident $(@$since:literal)? $(+$suffix:ident)? ($($parameters:tt)*)
             $(-> $value:ty)? => $body:expr;
         )*}
-        unsupported {$($stub:ident $(@$stub_since:literal)? $(+$stub_suffix:ident)?)*}
+        $(unsupported {$($stub:ident $(@$stub_since:literal)? $(+$stub_suffix:ident)?)*})?
     ) => {
-        /// Every function of the interface.
+        /// Every function of this table.
         #[allow(dead_code, reason = "only the driver looks its own functions up")]
         pub static EXPORTS: &[$crate::edge::Export] = &[
             $($crate::edge::entry!(
                 @row $interface, $prefix, $name, [$($since)?], [$($suffix)?], true,
                 ($($parameters)*), [$($value)?], $body
             ),)*
-            $($crate::edge::entry!(
+            $($($crate::edge::entry!(
                 @row $interface, $prefix, $stub, [$($stub_since)?], [$($stub_suffix)?], false,
                 (), [], Err(<$interface as $crate::edge::Interface>::unsupported(stringify!($stub)))
-            ),)*
+            ),)*)?
         ];
     };
 }

@@ -6,7 +6,7 @@ use std::process::Command;
 use std::{env, fs};
 
 use super::names;
-use crate::cuda::{driver, entry_points, error_names, properties, runtime, structs};
+use crate::cuda::{driver, entry_points, error_names, properties, runtime, structs, texture};
 use crate::edge::Export;
 use crate::offload;
 
@@ -47,8 +47,8 @@ fn same_parameters(export: &Export, pointer: &str) -> String {
     format!("same<decltype(sizes_of({pointer})), Sizes<{}>>", given.join(", "))
 }
 
-fn implemented(exports: &[Export]) -> impl Iterator<Item = &Export> {
-    exports.iter().filter(|export| export.implemented)
+fn implemented<'a>(exports: impl Iterator<Item = &'a Export>) -> impl Iterator<Item = &'a Export> {
+    exports.filter(|export| export.implemented)
 }
 
 const CUDA: &str = "#include <cuda.h>\n#include <cuda_runtime_api.h>";
@@ -57,7 +57,7 @@ const CUDA: &str = "#include <cuda.h>\n#include <cuda_runtime_api.h>";
 #[ignore = "needs nvcc's headers"]
 fn structures_have_the_layouts_of_the_headers() {
     let mut claims = Vec::new();
-    for layout in structs::LAYOUTS.iter().chain(properties::LAYOUTS) {
+    for layout in structs::LAYOUTS.iter().chain(properties::LAYOUTS).chain(texture::LAYOUTS) {
         claims.extend(layout.c_types.iter().map(|it| format!("sizeof({it}) == {}", layout.size)));
         // A field that starts with `_` stands for several of C's.
         for (field, offset, size) in layout.fields.iter().filter(|it| !it.0.starts_with('_')) {
@@ -84,7 +84,7 @@ fn codes_have_the_names_of_the_headers() {
 fn runtime_functions_have_the_parameters_of_the_headers() {
     // The calls that compilers emit, and the profiler's, are declared elsewhere.
     let declared = |it: &&Export| !it.name.starts_with("__") && !it.name.contains("Profiler");
-    let claims = implemented(runtime::EXPORTS).filter(declared);
+    let claims = implemented(runtime::exports()).filter(declared);
     confirm("nvcc", CUDA, claims.map(|export| same_parameters(export, export.name)));
 }
 
@@ -99,7 +99,7 @@ fn driver_functions_have_the_parameters_of_their_versions() {
     let preamble = "#define __CUDA_API_VERSION_INTERNAL
                     #include <cudaTypedefs.h>\n#include <cudaProfilerTypedefs.h>";
     let claim = |export| same_parameters(export, &format!("{}()", driver_type(export)));
-    confirm("nvcc", preamble, implemented(driver::EXPORTS).map(claim));
+    confirm("nvcc", preamble, implemented(driver::exports()).map(claim));
 }
 
 /// The identifiers in a file, which may be a library.
@@ -113,7 +113,7 @@ fn identifiers(file: PathBuf) -> BTreeSet<String> {
 #[ignore = "needs nvcc's headers"]
 fn every_version_of_every_driver_function_is_exported() {
     let mut ours = BTreeSet::new();
-    for export in driver::EXPORTS {
+    for export in driver::exports() {
         ours.insert(driver_type(export));
         if let Some(twin) = &export.twin {
             let per_thread = Export { since: export.since.max(7000), twin: None, ..*export };
@@ -134,7 +134,7 @@ fn every_function_of_the_runtime_is_exported() {
     let symbols = Command::new("nm").args(["-D", "--defined-only"]).arg(library).output().unwrap();
     let symbols = String::from_utf8(symbols.stdout).unwrap();
     let theirs = symbols.split_whitespace().filter_map(|word| Some(word.split_once('@')?.0.into()));
-    let ours = runtime::EXPORTS.iter().flat_map(names);
+    let ours = runtime::exports().flat_map(names);
     assert_eq!(ours.collect::<BTreeSet<String>>(), theirs.collect());
 }
 

@@ -11,7 +11,7 @@ use crate::{kernel_language, offload};
 const PAGE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/functions.md");
 const UPDATE: &str = "UPDATE_DOCS=1 cargo test -p gantry-dropin support_list";
 
-fn select(exports: &[Export], implemented: bool) -> BTreeSet<&'static str> {
+fn select(exports: &[&Export], implemented: bool) -> BTreeSet<&'static str> {
     exports.iter().filter(|it| it.implemented == implemented).map(|it| it.name).collect()
 }
 
@@ -29,10 +29,10 @@ fn paragraph(names: &BTreeSet<&str>) -> String {
 
 fn page() -> String {
     let libraries = [
-        ("libcudart.so.13", runtime::EXPORTS),
-        ("libcuda.so.1", driver::EXPORTS),
-        ("libLLVMOffload.so.22.1", offload::table::EXPORTS),
-        ("libomptarget.so.22.1", kernel_language::EXPORTS),
+        ("libcudart.so.13", Vec::from_iter(runtime::exports())),
+        ("libcuda.so.1", Vec::from_iter(driver::exports())),
+        ("libLLVMOffload.so.22.1", Vec::from_iter(offload::table::EXPORTS)),
+        ("libomptarget.so.22.1", Vec::from_iter(kernel_language::EXPORTS)),
     ];
     let mut page = format!(
         "# Supported functions\n\n\
@@ -42,11 +42,11 @@ fn page() -> String {
          `WithCodeLoc` forms go with it, and are not counted.\n\n\
          | Library | Implemented | Not supported |\n| --- | --- | --- |\n"
     );
-    for (library, exports) in libraries {
+    for (library, exports) in &libraries {
         let [yes, no] = [true, false].map(|implemented| select(exports, implemented).len());
         writeln!(page, "| `{library}` | {yes} | {no} |").unwrap();
     }
-    for (library, exports) in libraries {
+    for (library, exports) in &libraries {
         writeln!(page, "\n## {library}").unwrap();
         for (heading, implemented) in [("Implemented", true), ("Not supported", false)] {
             let names = select(exports, implemented);

@@ -23,6 +23,7 @@ mod queue;
 mod retired;
 pub mod shadows;
 mod source;
+pub mod texture;
 mod transfer;
 mod values;
 

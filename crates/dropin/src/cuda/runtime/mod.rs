@@ -1,0 +1,50 @@
+//! The tables of `libcudart.so.13`.
+
+mod allocations;
+mod copies;
+mod devices;
+mod graphs;
+mod kernels;
+mod registrations;
+mod streams;
+mod textures;
+mod unsupported;
+
+use gantry::raw::{self, CaptureMode, Kernel, Operation, Policy, Release};
+
+use super::capture::Answers;
+use super::context::{Current, Hint};
+use super::copy::{Direction, Submit};
+use super::device::Ordinal;
+use super::event::Event;
+use super::executable::Executable;
+use super::graph::{EdgeData, Graph};
+use super::jit_log::JitLog;
+use super::launch::Configuration;
+use super::module::{Code, Library};
+use super::node::{Node, Work};
+use super::pool::Pool;
+use super::properties::Properties;
+use super::registration::{Program, Symbol};
+use super::status::{Runtime, Text};
+use super::stream::{AttributeValue, Callback, Created, DefaultStream, Stream};
+use super::structs::*;
+use super::*;
+use crate::edge::*;
+
+/// Every function of the library.
+#[cfg(test)]
+pub fn exports() -> impl Iterator<Item = &'static Export> + Clone {
+    let tables = [
+        allocations::EXPORTS,
+        copies::EXPORTS,
+        devices::EXPORTS,
+        graphs::EXPORTS,
+        kernels::EXPORTS,
+        registrations::EXPORTS,
+        streams::EXPORTS,
+        textures::EXPORTS,
+        unsupported::EXPORTS,
+    ];
+    tables.into_iter().flatten()
+}

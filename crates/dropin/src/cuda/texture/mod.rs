@@ -1,0 +1,3 @@
+//! Arrays, textures and surfaces.
+
+crate::edge::c_structs! {}
