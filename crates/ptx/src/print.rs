@@ -178,9 +178,8 @@ impl Display for Module {
             writeln!(f, "{};", self.variables[index])?;
         }
         for function in &self.functions {
-            if let Some(body) = &function.body {
-                writeln!(f, "\n{}", header(function))?;
-                self.write_block(f, body, 0)?;
+            if function.body.is_some() {
+                write!(f, "\n{}", self.definition(function))?;
             }
         }
         self.aliases.iter().try_for_each(|(alias, target)| writeln!(f, ".alias {alias}, {target};"))
@@ -202,6 +201,14 @@ impl Function {
 }
 
 impl Module {
+    /// The text of one function with a body, which need not be among the module's own.
+    pub fn definition<'a>(&'a self, function: &'a Function) -> impl Display {
+        from_fn(move |f| {
+            writeln!(f, "{}", header(function))?;
+            self.write_block(f, function.body.as_deref().unwrap_or_default(), 0)
+        })
+    }
+
     fn write_block(&self, f: &mut Formatter<'_>, block: &[Statement], depth: usize) -> fmt::Result {
         let (outer, inner) = ("\t".repeat(depth), "\t".repeat(depth + 1));
         writeln!(f, "{outer}{{")?;
