@@ -20,6 +20,7 @@ pub const FOR_TESTS: &[Package] = &[
     ("cmake", "cmake --version"),
     ("clang-22", "clang++-22 --version"),
     ("clang-tools-22", r#"test -x "$(clang-22 -print-prog-name=clang-linker-wrapper)""#),
+    ("llvm-22", r#"test -x "$(clang-22 -print-prog-name=llvm-offload-binary)""#),
     (
         "liboffload-22-dev",
         r#"test -f "$(clang-22 -print-resource-dir)/../../../include/offload/OffloadAPI.h""#,
