@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use gantry_abi::Signature;
+use gantry_image::ptx::{Linkage, Module};
 use gantry_image::{Format, HOW_TO_ADD_PTX, Image, Kernel};
 use gantry_simt::ErrorKind;
 use serde::Serialize;
@@ -109,12 +110,23 @@ fn cpu_gaps(image: &Image, kernel: &Kernel) -> Vec<Finding> {
     let errors = gantry_simt::diagnose(module, function).into_iter();
     let findings = errors.filter(|error| seen.insert(error.message.clone())).map(|error| {
         let (kind, lead) = match error.kind {
+            ErrorKind::Invalid if names_an_extern(module, &error.message) => {
+                ("unlinked", "it needs another unit")
+            }
             ErrorKind::Invalid => ("invalid-ptx", "it is not valid"),
             _ => ("cpu-unsupported", "it cannot run on the CPU"),
         };
         (kind, format!("{lead}: PTX line {}: {error}", module.line_of(error.span.start)))
     });
     findings.collect()
+}
+
+/// The compiler takes whole programs, so to it a unit of `-rdc=true` has undefined symbols.
+fn names_an_extern(module: &Module, message: &str) -> bool {
+    let name = message.split('`').nth(1).unwrap_or_default();
+    let function = module.function_index(name).map(|index| module.functions[index].linkage);
+    let variable = module.variable_index(name).map(|index| module.variables[index].linkage);
+    function.or(variable) == Some(Linkage::Extern)
 }
 
 fn missing_ptx(images: &[ImageReport]) -> Option<Finding> {

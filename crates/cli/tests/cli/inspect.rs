@@ -94,14 +94,16 @@ fn hazards_are_warned_of() {
         ".entry wide(.param .u8 a, .param .align 32 .b8 b[32]) { ret; }
          .entry local(.param .u64 .ptr .shared rows) { ret; }
          .entry hopper() { wgmma.fence.sync.aligned; }
+         .extern .func elsewhere();
+         .entry part() { call elsewhere; }
          .entry fine(.param .u64 p) { ret; }",
     );
     let warnings = &report(&scratch, "a.ptx")["warnings"];
     assert_eq!(
         column(warnings, "kind"),
-        json!(["layout-differs", "pointer-space", "cpu-unsupported"])
+        json!(["layout-differs", "pointer-space", "cpu-unsupported", "unlinked"])
     );
-    assert_eq!(column(warnings, "kernel"), json!(["wide", "local", "hopper"]));
+    assert_eq!(column(warnings, "kernel"), json!(["wide", "local", "hopper", "part"]));
     for (index, part) in
         ["at byte 32 on the host, but at 16 on sm_90", "`rows`", "line 6"].iter().enumerate()
     {
