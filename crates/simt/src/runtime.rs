@@ -156,6 +156,8 @@ pub enum Trap {
     InvalidCall,
     /// A data race made threads disagree on which barrier comes next.
     DivergentBarrier,
+    /// A matrix instruction ran in a warp that lacks some of its lanes.
+    PartialWarp,
 }
 
 /// What a thread can ask of the runtime, with the arguments that it passes.

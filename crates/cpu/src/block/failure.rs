@@ -93,6 +93,11 @@ fn describe_trap(trap: Trap) -> (FaultKind, &'static str, &'static str) {
         Trap::InvalidCall => {
             (FaultKind::InvalidCall, "called an address that is no function of that type", "")
         }
+        Trap::PartialWarp => (
+            FaultKind::Trap,
+            "ran a matrix instruction with fewer than 32 threads of a warp",
+            "\n  note: a GPU's result would be undefined",
+        ),
         Trap::DivergentBarrier => (
             FaultKind::Deadlock,
             "had threads disagree on which barrier comes next",

@@ -54,6 +54,8 @@ pub enum Op {
     Offer,
     /// The result of the collective that the runtime did during the last yield.
     Receive,
+    /// `(A..., B..., C...)`: gives `A * B + C` in `f32`, in a warp whose lanes are all here.
+    MatrixProduct(Tiles),
     /// Calls the body with this index. None is left once calls are resolved.
     Call(u32),
     Save(Slot),
@@ -88,10 +90,22 @@ impl Op {
     pub fn has_effect(self) -> bool {
         match self {
             Self::Load(access) => access.volatile,
-            Self::ActiveLanes | Self::Receive | Self::Restore(_) => false,
+            Self::ActiveLanes | Self::MatrixProduct(_) | Self::Receive | Self::Restore(_) => false,
             _ => !self.is_pure(),
         }
     }
+}
+
+/// The size of a matrix product, in tiles of eight lines.
+///
+/// A has `depth` values for each of its `rows` tiles, and B as many for each of its `columns`.
+/// Lanes `4i` to `4i + 3` hold line `i`. C and the result have two values for each tile, down the
+/// rows first: in lane `4i + j`, columns `2j` and `2j + 1` of row `i`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Tiles {
+    pub rows: u8,
+    pub columns: u8,
+    pub depth: u8,
 }
 
 /// Integer arithmetic. It wraps, a shift by the width or more shifts everything out, and a
@@ -237,6 +251,9 @@ pub enum AtomicOp {
     Increment,
     /// Counts down to 0, then starts again from the operand.
     Decrement,
+    /// Subtracts from a barrier, which has its pending count in the low word and, in the high
+    /// one, its expected count under a phase bit. When none is pending, the next phase starts.
+    Arrive,
     FloatAdd {
         flush: bool,
     },

@@ -77,6 +77,7 @@ fn is_well_typed(f: &Function, inst: &Inst) -> bool {
         (Op::Atomic(_, space), [address, operands @ ..], &[result]) => {
             *address == space.address_type() && all(operands, result)
         }
+        (Op::MatrixProduct(_), args, results) => all(args, Type::I32) && all(results, Type::I32),
         (Op::Fence(_), [], []) => true,
         (Op::Service(_), args, [Type::I64]) => args.iter().all(|&ty| ty == Type::I64),
         (Op::Collective(_), [Type::I32, _, Type::I32], [Type::I32]) => true,

@@ -11,6 +11,7 @@ mod control;
 mod entry;
 mod lanes;
 mod masks;
+mod matrix;
 mod memory;
 mod state;
 mod warp;
@@ -21,7 +22,7 @@ use rustc_hash::FxHashMap;
 
 use crate::analysis::{Flow, Order};
 use crate::gang::Gangs;
-use crate::ir::{Fence, Function, Inst, Op, Set, Value};
+use crate::ir::{Fence, Function, Inst, Op, Set, Tiles, Value};
 use crate::options::{Isa, Options};
 use crate::runtime::{Layout, WARP};
 use crate::schedule::Scheduled;
@@ -50,12 +51,8 @@ pub fn emit(kernel: &Scheduled, memory: Memory, options: &Options) -> Compiled {
     let mut e = Emitter::new(&w, kernel, &order, &flow, &memory, options.isa);
     let (signature, schedule) = e.entry_function();
     let state_bytes = e.state.bytes;
-    let vector_bits = if options.isa == Isa::Avx512 { 512 } else { 256 };
-    let attributes = format!(
-        r#"nounwind null_pointer_is_valid "prefer-vector-width"="{vector_bits}" "min-legal-vector-width"="{vector_bits}""#
-    );
     Compiled {
-        llvm_ir: w.finish(&format!("{signature} {attributes}")),
+        llvm_ir: w.finish(&format!("{signature} {}", attributes(options.isa))),
         llvm_passes: if options.optimize { PASSES } else { UNOPTIMIZED_PASSES },
         layout: Layout {
             schedule,
@@ -67,6 +64,13 @@ pub fn emit(kernel: &Scheduled, memory: Memory, options: &Options) -> Compiled {
             symbols: memory.symbols,
         },
     }
+}
+
+fn attributes(isa: Isa) -> String {
+    let bits = if isa == Isa::Avx512 { 512 } else { 256 };
+    format!(
+        r#"nounwind null_pointer_is_valid "prefer-vector-width"="{bits}" "min-legal-vector-width"="{bits}""#
+    )
 }
 
 struct Emitter<'a> {
@@ -84,6 +88,7 @@ struct Emitter<'a> {
     state: State,
     /// Stack space through which loops over lanes read and write vectors.
     buffers: [Reg; 4],
+    product_buffers: FxHashMap<Tiles, Reg>,
     /// The gang that the current region runs.
     gang: Gang,
     /// The lanes that run the current block. Never none.
@@ -124,6 +129,7 @@ impl<'a> Emitter<'a> {
             context: Context::new(w, kernel.gangs.block),
             state: State::new(kernel, flow),
             buffers: [(); 4].map(|()| w.alloca(Ty::I64.times(4 * width))),
+            product_buffers: FxHashMap::default(),
             gang: Gang::default(),
             mask: Mask::full(width),
             values: SecondaryMap::new(),
@@ -145,6 +151,7 @@ impl<'a> Emitter<'a> {
             Op::Service(service) => self.service(service, &inst.args),
             Op::ActiveLanes => Lanes::uniform(self.mask.bits),
             Op::Collective(kind) => self.collective(kind, inst),
+            Op::MatrixProduct(tiles) => return self.matrix_product(tiles, inst),
             Op::Offer => return self.offer(self.context.exchange, &inst.args),
             Op::Receive => self.receive(self.context.exchange),
             Op::Save(slot) => return self.save(slot, inst.args[0]),

@@ -16,15 +16,18 @@ impl<'m> Lowerer<'m, '_> {
         if !matches!(named, Named::Memory(Space::Generic | Space::Global | Space::Shared)) {
             return Err(d.invalid("needs global or shared memory"));
         }
-        let name =
-            d.one_of(&["add", "min", "max", "and", "or", "xor", "exch", "cas", "inc", "dec"])?;
+        let names = ["add", "min", "max", "and", "or", "xor", "inc", "dec", "exch", "cas"];
+        let name = d.one_of(&names[..if d.opcode() == "red" { 8 } else { 10 }])?;
         let ty = d.ty(match name {
-            "add" => &[WORDS, LONGS, REALS, HALVES],
+            "add" => &[WORDS, &[Ptx::U64], REALS, HALVES],
             "min" | "max" => &[WORDS, LONGS],
             "inc" | "dec" => &[&[Ptx::U32]],
-            _ => &[BITS],
+            "cas" => &[BITS],
+            _ => &[&[Ptx::B32, Ptx::B64]],
         })?;
-        d.has("noftz");
+        if HALVES.contains(&ty) {
+            d.require("noftz")?;
+        }
         let destinations = usize::from(d.opcode() == "atom");
         let operands = without_hints(d, destinations + 2 + usize::from(name == "cas"))?;
         let (to, operands) = operands.split_at(destinations);

@@ -27,7 +27,7 @@ fn low_ones(b: &Builder<'_>, ty: Type, count: Value) -> Value {
 impl<'m> Lowerer<'m, '_> {
     /// `and`, `or`, `xor`, `not` and `cnot`.
     pub fn logic(&mut self, d: &mut Decoder<'m>) -> Result<()> {
-        let ty = d.ty(&[BITS, &[Ptx::Pred]])?;
+        let ty = d.ty(if d.opcode() == "cnot" { &[BITS] } else { &[BITS, &[Ptx::Pred]] })?;
         let op = match d.opcode() {
             "and" => IntOp::And,
             "or" => IntOp::Or,
@@ -70,7 +70,7 @@ impl<'m> Lowerer<'m, '_> {
 
     /// `shl` and `shr`.
     pub fn shift(&mut self, d: &mut Decoder<'m>) -> Result<()> {
-        let ty = d.ty(&[BITS, SIGNED, UNSIGNED])?;
+        let ty = d.ty(if d.opcode() == "shl" { &[BITS] } else { &[BITS, SIGNED, UNSIGNED] })?;
         let (to, [x, count]) = self.typed_sources(d, [ty, Ptx::U32])?;
         let b = &self.b;
         let count = if b.ty(x) == Type::I16 { b.umin(count, 16) } else { count };

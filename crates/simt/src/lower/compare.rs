@@ -16,7 +16,6 @@ const FLOAT_TESTS: &[&str] =
 const SELECTABLE: &[&[Ptx]] = &[BITS, SIGNED, UNSIGNED, REALS];
 
 pub fn integer_test(b: &Builder<'_>, test: &str, x: Value, y: Value, signed: bool) -> Value {
-    let signed = signed && !matches!(test, "lo" | "ls" | "hi" | "hs");
     match test {
         "eq" => b.eq(x, y),
         "ne" => b.ne(x, y),
@@ -69,8 +68,13 @@ impl Tested<'_> {
 impl<'m> Lowerer<'m, '_> {
     fn test(&mut self, d: &mut Decoder<'m>) -> Result<Tested<'m>> {
         let ty = d.ty(&[BITS, SIGNED, UNSIGNED, REALS, HALVES])?;
-        let test = d.one_of(if is_float(ty) { FLOAT_TESTS } else { INTEGER_TESTS })?;
-        let flushes = d.has("ftz");
+        let test = d.one_of(match ty {
+            _ if is_float(ty) => FLOAT_TESTS,
+            _ if BITS.contains(&ty) => &INTEGER_TESTS[..2],
+            _ if is_signed(ty) => &INTEGER_TESTS[..6],
+            _ => INTEGER_TESTS,
+        })?;
+        let flushes = is_float(ty) && ty != Ptx::F64 && d.has("ftz");
         let op = d.take(|word| match word {
             "and" => Some(IntOp::And),
             "or" => Some(IntOp::Or),

@@ -80,19 +80,33 @@ struct Conversion {
 
 impl Conversion {
     fn take(d: &mut Decoder<'_>, to: Ptx, from: Ptx) -> Result<Self> {
-        let rounding = if is_float(to) { d.rounding("") } else { None };
-        let integral = if is_float(from) { d.rounding("i") } else { None };
         let (format, source) = (elements(to).0, elements(from).0);
-        let needs_rounding = match (is_float(to), is_float(from)) {
-            (true, true) => format.ty() < source.ty(),
-            (to_float, from_float) => to_float || from_float,
-        };
-        if needs_rounding && rounding.or(integral).is_none() {
-            return Err(d.invalid("needs a rounding modifier"));
+        let missing = |d: &Decoder<'_>| d.invalid("needs a rounding modifier");
+        let (mut rounding, mut integral) = (Rounding::Nearest, None);
+        match (is_float(to), is_float(from)) {
+            (false, false) => {}
+            (false, true) => integral = Some(d.rounding("i").ok_or_else(|| missing(d))?),
+            (true, true) if to == from => integral = d.rounding("i"),
+            (true, true) if from == Ptx::Bf16 => _ = d.rounding(""),
+            (true, true) if format.ty() > source.ty() => {}
+            (true, _) => rounding = d.rounding("").ok_or_else(|| missing(d))?,
         }
-        let finite = is_float(to) && d.has("satfinite");
-        let rounding = rounding.unwrap_or(Rounding::Nearest);
-        Ok(Self { to, from, rounding, integral, finish: Finish::take(d), finite })
+        let is_packed = elements(to).1 > 1;
+        let narrows_f32 = from == Ptx::F32
+            && HALVES.contains(&to)
+            && matches!(rounding, Rounding::Nearest | Rounding::Zero);
+        if is_packed && !narrows_f32 {
+            return Err(d.invalid("needs `.f32` sources and `.rn` or `.rz`"));
+        }
+        let (relu, finite) = (narrows_f32 && d.has("relu"), narrows_f32 && d.has("satfinite"));
+        let plain = !(relu || finite || is_packed);
+        let flush = plain && [to, from].contains(&Ptx::F32) && d.has("ftz");
+        let [(least, greatest), (lowest, highest)] =
+            [to, from].map(|ty| range(value_type(ty), is_signed(ty)));
+        let always_fits =
+            !is_float(to) && !is_float(from) && least <= lowest && highest <= greatest;
+        let saturate = plain && !always_fits && ![to, from].contains(&Ptx::Bf16) && d.has("sat");
+        Ok(Self { to, from, rounding, integral, finish: Finish { flush, saturate, relu }, finite })
     }
 
     fn apply(&self, b: &Builder<'_>, x: Value) -> Value {

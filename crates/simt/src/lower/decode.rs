@@ -24,6 +24,16 @@ pub fn is_float(ty: Type) -> bool {
     REALS.contains(&ty) || HALVES.contains(&ty)
 }
 
+pub fn rounding_named(word: &str) -> Option<Rounding> {
+    match word {
+        "rn" => Some(Rounding::Nearest),
+        "rz" => Some(Rounding::Zero),
+        "rm" => Some(Rounding::Down),
+        "rp" => Some(Rounding::Up),
+        _ => None,
+    }
+}
+
 pub struct Decoder<'m> {
     pub instruction: &'m Instruction,
     left: SmallVec<[&'m str; 8]>,
@@ -65,6 +75,11 @@ impl<'m> Decoder<'m> {
         self.any(&[modifier]).is_some()
     }
 
+    /// Whether a modifier is still there, without taking it.
+    pub fn mentions(&self, modifier: &str) -> bool {
+        self.left.contains(&modifier)
+    }
+
     pub fn any(&mut self, modifiers: &[&str]) -> Option<&'m str> {
         self.take(|word| modifiers.contains(&word).then_some(word))
     }
@@ -94,13 +109,7 @@ impl<'m> Decoder<'m> {
 
     /// Takes `.rn`, `.rz`, `.rm` or `.rp` followed by `suffix`.
     pub fn rounding(&mut self, suffix: &str) -> Option<Rounding> {
-        self.take(|word| match word.strip_suffix(suffix)? {
-            "rn" => Some(Rounding::Nearest),
-            "rz" => Some(Rounding::Zero),
-            "rm" => Some(Rounding::Down),
-            "rp" => Some(Rounding::Up),
-            _ => None,
-        })
+        self.take(|word| rounding_named(word.strip_suffix(suffix)?))
     }
 
     /// Takes `.vN`, and returns the number of elements.

@@ -2,7 +2,7 @@
 
 use gantry_ptx::Type as Ptx;
 
-use super::decode::{Decoder, HALVES, REALS};
+use super::decode::{Decoder, HALVES, REALS, rounding_named};
 use super::function::Lowerer;
 use super::scope::value_type;
 use crate::error::Result;
@@ -30,10 +30,6 @@ pub struct Finish {
 }
 
 impl Finish {
-    pub fn take(d: &mut Decoder<'_>) -> Self {
-        Self { flush: d.has("ftz"), saturate: d.has("sat"), relu: d.has("relu") }
-    }
-
     pub fn apply(self, b: &Builder<'_>, format: Format, mut x: Value) -> Value {
         if self.flush {
             x = format.flush(b, x);
@@ -55,10 +51,9 @@ struct Operation<'m> {
     opcode: &'m str,
     format: Format,
     rounding: Rounding,
+    /// `.approx`, which `.full` is not.
     approximate: bool,
     nan_wins: bool,
-    magnitudes: bool,
-    xor_sign: bool,
     finish: Finish,
 }
 
@@ -77,23 +72,7 @@ impl<'m> Lowerer<'m, '_> {
         };
         let ty = d.ty(types)?;
         let (format, count) = elements(ty);
-        let is_extreme = matches!(opcode, "min" | "max");
-        let operation = Operation {
-            opcode,
-            format,
-            rounding: d.rounding("").unwrap_or(Rounding::Nearest),
-            approximate: d.any(&["approx", "full"]).is_some(),
-            nan_wins: is_extreme && d.has("NaN"),
-            magnitudes: is_extreme && d.has("abs"),
-            xor_sign: is_extreme && d.has("xorsign"),
-            finish: Finish::take(d),
-        };
-        let is_half = format.ty() == Type::I16;
-        if (is_half && operation.rounding != Rounding::Nearest)
-            || (!is_half && operation.finish.relu)
-        {
-            return Err(d.unsupported());
-        }
+        let operation = Operation::take(d, format)?;
         let operands = d.exactly(arity + 1)?;
         let sources = operands[1..].iter().map(|operand| self.read(operand, ty));
         let sources: Values = sources.collect::<Result<_>>()?;
@@ -114,7 +93,41 @@ impl<'m> Lowerer<'m, '_> {
     }
 }
 
-impl Operation<'_> {
+impl<'m> Operation<'m> {
+    fn take(d: &mut Decoder<'m>, format: Format) -> Result<Self> {
+        use Format::*;
+        let opcode = d.opcode();
+        let is_half = format.ty() == Type::I16;
+        let only_nearest = is_half && (opcode, format) != ("fma", Bf16);
+        let roundings: &[&str] = if only_nearest { &["rn"] } else { &["rn", "rz", "rm", "rp"] };
+        let mode = match (opcode, format) {
+            ("abs" | "neg" | "min" | "max", _) => None,
+            ("add" | "sub" | "mul", _) => d.any(roundings),
+            ("fma" | "mad", _) | ("div" | "sqrt", F64) => Some(d.one_of(roundings)?),
+            ("div", _) => Some(d.one_of(&[roundings, &["approx", "full"]].concat())?),
+            ("rcp" | "sqrt", _) => Some(d.one_of(&[roundings, &["approx"]].concat())?),
+            _ => Some(d.one_of(&["approx"])?),
+        };
+        let approximate = mode == Some("approx");
+        let flush = match (opcode, format) {
+            ("rcp", F64) if approximate => d.require("ftz").map(|()| true)?,
+            ("rcp" | "rsqrt", F64) => d.has("ftz"),
+            ("tanh", _) | ("ex2", F16) | (_, F64 | Bf16) => false,
+            _ => d.has("ftz"),
+        };
+        let is_sum_or_product = matches!(opcode, "add" | "sub" | "mul" | "fma" | "mad");
+        let saturate = is_sum_or_product && matches!(format, F16 | F32) && d.has("sat");
+        let relu = opcode == "fma" && is_half && !saturate && d.has("relu");
+        Ok(Self {
+            opcode,
+            format,
+            rounding: mode.and_then(rounding_named).unwrap_or(Rounding::Nearest),
+            approximate,
+            nan_wins: matches!(opcode, "min" | "max") && format != F64 && d.has("NaN"),
+            finish: Finish { flush, saturate, relu },
+        })
+    }
+
     fn apply(&self, b: &Builder<'_>, mut args: Values) -> Value {
         let format = self.format;
         // Two to the power of a subnormal is 1 either way.
@@ -141,6 +154,12 @@ impl Operation<'_> {
             "add" => rounded(FloatOp::Add, args),
             "sub" => rounded(FloatOp::Sub, args),
             "mul" => rounded(FloatOp::Mul, args),
+            // The reciprocal that a GPU multiplies by is flushed to zero for the largest divisors.
+            "div" if self.approximate => {
+                let is_huge = b.fgt(b.fabs(args[1]), 2f64.powi(126));
+                let infinite = numeric::copy_sign(b, b.like(x, f64::INFINITY), args[1]);
+                b.fdiv(x, b.select(is_huge, infinite, args[1]))
+            }
             "div" => rounded(FloatOp::Div, args),
             "fma" | "mad" => rounded(FloatOp::Fma, args),
             "sqrt" => rounded(FloatOp::Sqrt, args),
@@ -153,7 +172,7 @@ impl Operation<'_> {
             "sin" => approximate::sin(b, x),
             "cos" => approximate::cos(b, x),
             "tanh" => approximate::tanh(b, x),
-            _ => self.extreme(b, x, args[1]),
+            extreme => numeric::extreme(b, x, args[1], extreme == "max", self.nan_wins),
         }
     }
 
@@ -165,14 +184,5 @@ impl Operation<'_> {
         let upper = u64::MAX << 32;
         let result = function(b.and(x, upper));
         b.and(b.select(b.unordered(x, result), canonical_nan(Type::I64), result), upper)
-    }
-
-    fn extreme(&self, b: &Builder<'_>, x: Value, y: Value) -> Value {
-        let [first, second] = [x, y].map(|arg| if self.magnitudes { b.fabs(arg) } else { arg });
-        let result = numeric::extreme(b, first, second, self.opcode == "max", self.nan_wins);
-        if !self.xor_sign {
-            return result;
-        }
-        b.select(b.is_nan(result), result, numeric::copy_sign(b, result, b.xor(x, y)))
     }
 }

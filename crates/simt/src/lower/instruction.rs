@@ -2,6 +2,7 @@
 
 use gantry_ptx::{self as ptx, Instruction};
 
+use super::capability;
 use super::decode::Decoder;
 use super::function::Lowerer;
 use crate::error::Result;
@@ -10,27 +11,17 @@ use crate::runtime::Trap;
 
 type Handler<'m, 'u> = fn(&mut Lowerer<'m, 'u>, &mut Decoder<'m>) -> Result<()>;
 
-/// Opcodes that need a later device than the one that the CPU presents.
-const ABOVE_SM_80: &[&str] = &[
-    "clusterlaunchcontrol",
-    "elect",
-    "getctarank",
-    "griddepcontrol",
-    "mapa",
-    "multimem",
-    "setmaxnreg",
-    "stmatrix",
-    "tcgen05",
-    "tensormap",
-    "wgmma",
-];
-
 impl<'m, 'u> Lowerer<'m, 'u> {
     pub fn instruction(&mut self, instruction: &'m Instruction) -> Result<()> {
         self.span = instruction.span;
         self.b.offset.set(instruction.span.start);
         self.guard = None;
         let d = &mut Decoder::new(instruction);
+        if let Some(needed) = capability::needed(instruction) {
+            let name = d.name();
+            let message = format!("`{name}` needs compute capability {needed}; the CPU has 8.0");
+            return Err(self.unsupported(message));
+        }
         let guard =
             instruction.guard.as_ref().map(|p| self.read(p, ptx::Type::Pred)).transpose()?;
 
@@ -48,10 +39,6 @@ impl<'m, 'u> Lowerer<'m, 'u> {
             });
             handler(self, d)?;
             after.into_iter().for_each(|after| self.b.fall_into(after));
-        } else if ABOVE_SM_80.contains(&d.opcode()) {
-            let name = d.name();
-            let message = format!("`{name}` needs compute capability 9.0 or more; the CPU has 8.0");
-            return Err(self.unsupported(message));
         } else {
             return Err(d.unsupported());
         }
@@ -97,6 +84,11 @@ impl<'m, 'u> Lowerer<'m, 'u> {
             "mov" => Self::mov,
             "cvta" => Self::cvta,
             "isspacep" => Self::isspacep,
+            "createpolicy" => Self::createpolicy,
+            "vadd" | "vsub" | "vabsdiff" | "vmin" | "vmax" | "vshl" | "vshr" | "vset" => {
+                Self::scalar_video
+            }
+            "vmad" => Self::vmad,
             "vadd2" | "vsub2" | "vavrg2" | "vabsdiff2" | "vmin2" | "vmax2" | "vset2" | "vadd4"
             | "vsub4" | "vavrg4" | "vabsdiff4" | "vmin4" | "vmax4" | "vset4" => Self::packed_video,
             _ => return None,
@@ -119,6 +111,12 @@ impl<'m, 'u> Lowerer<'m, 'u> {
             "vote" => Self::vote,
             "match" => Self::match_lanes,
             "redux" => Self::redux,
+            "mma" => Self::mma,
+            "wmma" => Self::wmma,
+            "ldmatrix" => Self::ldmatrix,
+            "movmatrix" => Self::movmatrix,
+            "cp" => Self::cp,
+            "mbarrier" => Self::mbarrier,
             "call" => Self::call,
             "brx" => Self::brx,
             "ret" | "exit" | "trap" | "brkpt" => Self::leave,

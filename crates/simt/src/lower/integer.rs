@@ -19,18 +19,28 @@ impl<'m> Lowerer<'m, '_> {
     /// Adds or subtracts, with the carry and saturation that the instruction asks for.
     fn sum(&self, d: &mut Decoder<'m>, subtract: bool, ty: Ptx, x: Value, y: Value) -> Value {
         let b = &self.b;
-        let step = |x, y| if subtract { b.sub(x, y) } else { b.add(x, y) };
-        if ty == Ptx::S32 && d.has("sat") {
-            let wide = step(b.resize(x, Type::I64, true), b.resize(y, Type::I64, true));
-            return b.cast(clamp(b, wide, Type::I32, true), Type::I32);
-        }
-        let wrapped =
-            |before, after| if subtract { b.ult(before, after) } else { b.ult(after, before) };
-        let plain = step(x, y);
         let takes_carry = d.opcode().ends_with('c');
-        let result = if takes_carry { step(plain, b.cast(self.carry, b.ty(x))) } else { plain };
-        if d.has("cc") {
-            self.assign(self.carry, b.or(wrapped(x, plain), wrapped(plain, result)));
+        let may_carry = ty.bytes() >= 4 && !d.opcode().ends_with("24");
+        let gives_carry = may_carry && d.has("cc");
+        if ty == Ptx::S32 && !gives_carry && d.has("sat") {
+            if !takes_carry {
+                return saturating_add(b, x, y, subtract);
+            }
+            let [x, y] =
+                [x, if subtract { b.not(y) } else { y }].map(|v| b.resize(v, Type::I64, true));
+            let exact = b.add(b.add(x, y), b.cast(self.carry, Type::I64));
+            return b.cast(clamp(b, exact, Type::I32, true), Type::I32);
+        }
+        if !takes_carry && !gives_carry {
+            return if subtract { b.sub(x, y) } else { b.add(x, y) };
+        }
+        // The ISA calls the flag of a subtraction a borrow, but ptxas adds the complement, and the
+        // flag is then the opposite. Only chains that mix additions and subtractions can tell.
+        let plain = b.add(x, if subtract { b.not(y) } else { y });
+        let carry = if takes_carry { self.carry } else { b.int(Type::I1, subtract.into()) };
+        let result = b.add(plain, b.cast(carry, b.ty(x)));
+        if gives_carry {
+            self.assign(self.carry, b.or(b.ult(plain, x), b.ult(result, plain)));
         }
         result
     }
@@ -38,9 +48,13 @@ impl<'m> Lowerer<'m, '_> {
     /// `mul`, `mad`, `madc`, `mul24` and `mad24`.
     pub fn multiply(&mut self, d: &mut Decoder<'m>) -> Result<()> {
         let narrow = d.opcode().ends_with("24");
-        let ty = if narrow { d.ty(&[WORDS])? } else { d.ty(&[SIGNED, UNSIGNED])? };
-        let halves = if narrow || LONGS.contains(&ty) { 2 } else { 3 };
+        let ty = d.ty(if narrow { &[WORDS] } else { &[SIGNED, UNSIGNED] })?;
+        let carries = d.opcode() == "madc" || d.mentions("cc");
+        let halves = if narrow || carries || LONGS.contains(&ty) { 2 } else { 3 };
         let half = d.one_of(&["lo", "hi", "wide"][..halves])?;
+        if half != "hi" && d.mentions("sat") {
+            return Err(d.invalid("can only saturate with `.hi`"));
+        }
         let signed = is_signed(ty);
         let result_type = match (half, ty) {
             ("wide", Ptx::S16 | Ptx::U16) => Ptx::U32,
@@ -103,24 +117,31 @@ impl<'m> Lowerer<'m, '_> {
     pub fn dot_product(&mut self, d: &mut Decoder<'m>) -> Result<()> {
         let (x_signed, y_signed) = (is_signed(d.ty(&[WORDS])?), is_signed(d.ty(&[WORDS])?));
         let (x_part, terms, first_byte) = match d.opcode() {
-            "dp4a" => (Type::I8, 4, 0),
-            _ => (Type::I16, 2, if d.one_of(&["lo", "hi"])? == "hi" { 2 } else { 0 }),
+            "dp4a" => (8, 4, 0),
+            _ => (16, 2, if d.one_of(&["lo", "hi"])? == "hi" { 2 } else { 0 }),
         };
         let (to, [x, y, z]) = self.sources(d, Ptx::B32)?;
         let b = &self.b;
         let sum = (0..terms).fold(z, |sum, term| {
-            let x = field(b, x, x_part, term, x_signed);
-            b.add(sum, b.mul(x, field(b, y, Type::I8, first_byte + term, y_signed)))
+            let x = bit_field(b, x, x_part, term, x_signed);
+            b.add(sum, b.mul(x, bit_field(b, y, 8, first_byte + term, y_signed)))
         });
         self.write(to, sum)
     }
 }
 
-/// Part number `index` of `whole`, extended back to the whole's width.
-pub fn field(b: &Builder<'_>, whole: Value, part: Type, index: u32, signed: bool) -> Value {
-    let spare = b.ty(whole).bits() - part.bits();
-    let at_top = b.shl(whole, spare - index * part.bits());
-    b.binary(Op::Int(IntOp::Shr { signed }), at_top, spare)
+/// The sum or difference of two signed words, clamped to a word.
+pub fn saturating_add(b: &Builder<'_>, x: Value, y: Value, subtract: bool) -> Value {
+    let result = if subtract { b.sub(x, y) } else { b.add(x, y) };
+    let overflowed =
+        b.xor(b.slt(result, x), if subtract { b.slt(b.word(0), y) } else { b.slt(y, 0) });
+    b.select(overflowed, b.xor(b.ashr(x, 31), i32::MAX), result)
+}
+
+/// Field number `index` of `whole`, extended back to the whole's width.
+pub fn bit_field(b: &Builder<'_>, whole: Value, bits: u32, index: u32, signed: bool) -> Value {
+    let spare = b.ty(whole).bits() - bits;
+    b.binary(Op::Int(IntOp::Shr { signed }), b.shl(whole, spare - index * bits), spare)
 }
 
 /// Clamps the signed `x` to the range of a narrower type.

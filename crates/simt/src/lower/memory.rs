@@ -7,7 +7,7 @@ use super::function::Lowerer;
 use super::scope::{Binding, value_type};
 use super::{MAX_LOCAL_BYTES, Stack};
 use crate::error::Result;
-use crate::ir::{Access, Fence, Op, Space, Special, Type, Value, Values};
+use crate::ir::{Access, Fence, Op, Space, Type, Value, Values};
 use crate::runtime::Trap;
 
 const STORABLE: &[&[Ptx]] = &[BYTES, BITS, SIGNED, UNSIGNED, REALS, HALVES, &[Ptx::B128]];
@@ -55,13 +55,17 @@ pub fn take_space(d: &mut Decoder<'_>) -> Named {
     named.unwrap_or(Named::Memory(Space::Generic))
 }
 
-/// Takes the cache hints, and returns the operands without the cache policy that one of them adds.
-pub fn without_hints<'m>(d: &mut Decoder<'m>, count: usize) -> Result<&'m [Operand]> {
+/// Takes the cache hints, and returns how many operands they add.
+pub fn take_hints(d: &mut Decoder<'_>) -> usize {
     let policy = usize::from(d.has("L2::cache_hint"));
-    while d
-        .take(|word| (word.starts_with("L1::") || word.starts_with("L2::")).then_some(()))
-        .is_some()
-    {}
+    let is_hint = |word: &str| (word.starts_with("L1::") || word.starts_with("L2::")).then_some(());
+    while d.take(is_hint).is_some() {}
+    policy
+}
+
+/// Takes the cache hints, and returns the other operands.
+pub fn without_hints<'m>(d: &mut Decoder<'m>, count: usize) -> Result<&'m [Operand]> {
+    let policy = take_hints(d);
     Ok(&d.exactly(count + policy)?[..count])
 }
 
@@ -86,8 +90,8 @@ impl<'m> Transfer<'m> {
             Ptx::B128 => (Ptx::B64, 2 * count),
             ty => (ty, count),
         };
-        if ty.bytes() as usize * count > 32 {
-            return Err(d.invalid("moves more than 32 bytes"));
+        if ty.bytes() as usize * count > 16 {
+            return Err(d.invalid("moves more than 16 bytes"));
         }
         Ok(Self { named, ordering, volatile, ty, count, operands: without_hints(d, 2)? })
     }
@@ -158,7 +162,7 @@ impl<'m> Lowerer<'m, '_> {
                 let element = |offset| match &binding {
                     Binding::Param { chunks, .. } => self.read_chunks(chunks, offset, ty),
                     Binding::Argument { offset: base, .. } => {
-                        self.b.emit(Op::Argument(base + offset), &[], ty)
+                        self.b.emit(Op::Argument(base.wrapping_add(offset)), &[], ty)
                     }
                     _ => unreachable!("only parameters are returned"),
                 };
@@ -263,48 +267,13 @@ impl<'m> Lowerer<'m, '_> {
         Ok(())
     }
 
-    pub fn cvta(&mut self, d: &mut Decoder<'m>) -> Result<()> {
-        let (from_generic, named) = (d.has("to"), take_space(d));
-        let ty = d.ty(&[&[Ptx::U64]])?;
-        let (to, [x]) = self.sources(d, ty)?;
-        let b = &self.b;
-        let space = match named {
-            Named::Memory(Space::Generic) => return Err(d.invalid("lacks a state space")),
-            Named::Memory(space @ (Space::Shared | Space::Local)) => space,
-            Named::Param if !self.is_kernel() => Space::Local,
-            _ => return self.write(to, x),
-        };
-        let converted = if from_generic {
-            b.cast(b.emit(Op::FromGeneric(space), &[x], Type::I32), Type::I64)
-        } else {
-            b.emit(Op::ToGeneric(space), &[b.cast(x, Type::I32)], Type::I64)
-        };
-        self.write(to, converted)
-    }
-
-    /// Whether a generic address lies in shared or in local memory.
-    pub fn lies_in(&self, space: Space, address: Value) -> Value {
-        let b = &self.b;
-        let bytes = if space == Space::Shared {
-            b.add(b.special(Special::DynamicShared), b.special(Special::DynamicSharedBytes))
-        } else {
-            b.mul(b.special(Special::LocalBytes), b.special(Special::GangWidth))
-        };
-        b.ult(b.sub(address, b.special(Special::Area(space))), b.cast(bytes, Type::I64))
-    }
-
-    pub fn isspacep(&mut self, d: &mut Decoder<'m>) -> Result<()> {
-        let named = take_space(d);
-        let (to, [x]) = self.sources(d, Ptx::U64)?;
-        let b = &self.b;
-        let holds = match named {
-            Named::Memory(space @ (Space::Shared | Space::Local)) => self.lies_in(space, x),
-            Named::Memory(Space::Global) => {
-                b.not(b.or(self.lies_in(Space::Shared, x), self.lies_in(Space::Local, x)))
-            }
-            _ => return Err(d.unsupported()),
-        };
-        self.write(to, holds)
+    /// The policy is opaque, and only ever goes into a hint.
+    pub fn createpolicy(&mut self, d: &mut Decoder<'m>) -> Result<()> {
+        d.one_of(&["range", "fractional", "cvt"])?;
+        d.require("b64")?;
+        d.skip_rest();
+        let to = d.instruction.operands.first().ok_or_else(|| d.invalid("lacks a destination"))?;
+        self.write(to, self.b.int(Type::I64, 0))
     }
 
     /// `alloca`, `stacksave` and `stackrestore`.

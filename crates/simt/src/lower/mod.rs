@@ -2,9 +2,11 @@
 //!
 //! A new instruction needs a line in [`instruction`] and a method in the file for its kind.
 
+mod asynchronous;
 mod atomic;
 mod bits;
 mod call;
+mod capability;
 mod compare;
 mod convert;
 mod decode;
@@ -12,9 +14,11 @@ mod float;
 mod function;
 mod instruction;
 mod integer;
+mod matrix;
 mod memory;
 mod operand;
 mod scope;
+mod spaces;
 mod special;
 mod video;
 mod warp;
@@ -119,6 +123,8 @@ struct Unit<'m> {
     dynamic_shared_align: u32,
     /// Shared counters for reducing barriers, placed at their first use.
     barrier_counters: Option<u32>,
+    /// The shared memory that a GPU keeps for the system, placed at its first use.
+    reserved_shared: Option<u32>,
     stack: Stack,
     errors: Vec<Error>,
 }
@@ -170,6 +176,7 @@ impl<'m> Unit<'m> {
             // Local arguments are laid out from the start of dynamic shared memory.
             dynamic_shared_align: 128,
             barrier_counters: None,
+            reserved_shared: None,
             stack,
             errors: Vec::new(),
         }

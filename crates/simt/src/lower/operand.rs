@@ -251,9 +251,21 @@ impl<'m> Lowerer<'m, '_> {
         let others = [ptx::Type::Pred, ptx::Type::B128];
         let ty = d.ty(&[BITS, SIGNED, UNSIGNED, REALS, HALVES, &others])?;
         let [to, from] = d.operands()?;
-        if vector > 1 || ty == ptx::Type::B128 {
-            let (ty, count) = if vector > 1 { (ty, vector) } else { (ptx::Type::B64, 2) };
-            let values = self.read_elements(from, ty, count)?;
+        if ty == ptx::Type::B128 {
+            return self.mov_128(to, from);
+        }
+        if vector > 1 {
+            let values = match from {
+                Operand::Name(name) if self.lookup(name)?.is_none() => {
+                    let component = |axis: &&str| self.special(name, Some(axis), ty);
+                    ["x", "y", "z", "w"]
+                        .iter()
+                        .take(vector)
+                        .map(component)
+                        .collect::<Result<_>>()?
+                }
+                _ => self.read_elements(from, ty, vector)?,
+            };
             return self.write_elements(to, &values, ty);
         }
         let whole = match self.part_type(from, ty)? {
@@ -267,6 +279,22 @@ impl<'m> Lowerer<'m, '_> {
         let parts: Values =
             (0..count as u32).map(|i| self.b.part(whole, value_type(part), i)).collect();
         self.write_elements(to, &parts, part)
+    }
+
+    fn mov_128(&mut self, to: &'m Operand, from: &'m Operand) -> Result<()> {
+        let is_words =
+            |operand: &Operand| matches!(operand, Operand::Vector(parts) if parts.len() == 4);
+        let halves = if is_words(from) {
+            let words = self.read_elements(from, ptx::Type::B32, 4)?;
+            words.chunks(2).map(|pair| self.b.pack(pair, Type::I64)).collect()
+        } else {
+            self.read_elements(from, ptx::Type::B64, 2)?
+        };
+        if !is_words(to) {
+            return self.write_elements(to, &halves, ptx::Type::B64);
+        }
+        let words = [0, 1, 2, 3].map(|i| self.b.part(halves[i as usize / 2], Type::I32, i % 2));
+        self.write_elements(to, &words, ptx::Type::B32)
     }
 
     /// The type and number of the parts that `mov` packs or unpacks, if the operand is a vector.

@@ -2,6 +2,7 @@
 
 use gantry_ptx as ptx;
 
+use super::MAX_SHARED_BYTES;
 use super::function::Lowerer;
 use super::scope::value_type;
 use crate::error::Result;
@@ -12,22 +13,43 @@ use crate::runtime::{Service, WARP};
 /// Warps on one multiprocessor of compute capability 8.0.
 const RESIDENT_WARPS: u32 = 64;
 
+/// Cooperative groups keep the state of tiles that span warps in the second half.
+const RESERVED_SHARED_BYTES: u32 = 1024;
+
 impl Lowerer<'_, '_> {
     /// Reads a special register as `ty`: old code reads some with fewer bits than they have.
-    pub fn special(&self, name: &str, component: Option<&str>, ty: ptx::Type) -> Result<Value> {
+    pub fn special(&mut self, name: &str, component: Option<&str>, ty: ptx::Type) -> Result<Value> {
         let value = match component {
-            None => self.scalar_special(name),
+            None => match name.strip_prefix("%reserved_smem_offset_") {
+                Some(part) => self.reserved_shared(part),
+                None => self.scalar_special(name),
+            },
             Some(axis @ ("x" | "y" | "z")) => self.vector_special(name, axis.as_bytes()[0] - b'x'),
+            Some("w") => self.vector_special(name, 0).map(|_| self.b.word(0)),
             Some(_) => None,
         };
         let value = value.ok_or_else(|| {
-            if name.contains("cluster") {
+            if name.contains("cluster") || name == "%aggr_smem_size" {
                 self.unsupported(format!("`{name}` needs compute capability 9.0; the CPU has 8.0"))
             } else {
                 self.invalid(format!("`{name}` is not declared, and is no special register"))
             }
         })?;
         Ok(self.b.cast(value, value_type(ty).max(Type::I8)))
+    }
+
+    fn reserved_shared(&mut self, part: &str) -> Option<Value> {
+        let within = match part {
+            "begin" | "0" => 0,
+            "1" => RESERVED_SHARED_BYTES / 2,
+            "end" => RESERVED_SHARED_BYTES,
+            "cap" => return Some(self.b.word(RESERVED_SHARED_BYTES)),
+            _ => return None,
+        };
+        let unit = &mut *self.unit;
+        let placed = || unit.shared.place(RESERVED_SHARED_BYTES.into(), 16, MAX_SHARED_BYTES);
+        unit.reserved_shared = unit.reserved_shared.or_else(placed);
+        Some(self.b.word(unit.reserved_shared? + within))
     }
 
     fn vector_special(&self, name: &str, axis: u8) -> Option<Value> {
@@ -56,7 +78,8 @@ impl Lowerer<'_, '_> {
         let now = || b.service(Service::Nanoseconds, &[]);
         let dynamic_bytes = || b.special(Special::DynamicSharedBytes);
         let numbered = |prefix: &str, count: u32| {
-            name.strip_prefix(prefix).and_then(|n| n.parse::<u32>().ok()).is_some_and(|n| n < count)
+            let digits = name.trim_end_matches("_64").strip_prefix(prefix);
+            digits.and_then(|n| n.parse::<u32>().ok()).is_some_and(|n| n < count)
         };
         Some(match name {
             "%laneid" => b.special(Special::WarpLane),
@@ -77,6 +100,7 @@ impl Lowerer<'_, '_> {
             "%total_smem_size" => b.add(b.special(Special::DynamicShared), dynamic_bytes()),
             "%envreg1" => b.part(b.special(Special::GridWorkspace), Type::I32, 1),
             "%envreg2" => b.part(b.special(Special::GridWorkspace), Type::I32, 0),
+            "%current_graph_exec" => b.int(Type::I64, 0),
             _ if numbered("%envreg", 32) || numbered("%pm", 8) => b.word(0),
             _ => return None,
         })

@@ -175,7 +175,8 @@ impl<'m> Lowerer<'m, '_> {
 
     pub fn redux(&mut self, d: &mut Decoder<'m>) -> Result<()> {
         let op = d.one_of(&["add", "min", "max", "and", "or", "xor"])?;
-        let ty = d.ty(&[WORDS, &[Ptx::B32]])?;
+        let is_bitwise = matches!(op, "and" | "or" | "xor");
+        let ty = d.ty(if is_bitwise { &[&[Ptx::B32]] } else { &[WORDS] })?;
         let kind = match (op, is_signed(ty)) {
             ("add", _) => Collective::Add,
             ("min", true) => Collective::MinSigned,

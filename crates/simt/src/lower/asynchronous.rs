@@ -1,0 +1,152 @@
+//! `cp.async` and `mbarrier`. A copy is done at once, so nothing is ever left to wait for.
+
+use gantry_ptx::{Operand, Type as Ptx};
+
+use super::decode::Decoder;
+use super::function::Lowerer;
+use super::memory::{Named, take_hints, take_space};
+use crate::error::Result;
+use crate::ir::{Access, AtomicOp, Fence, Op, Space, Type, Value, Values};
+
+const SHARED: Access = Access { space: Space::Shared, volatile: false };
+const GLOBAL: Access = Access { space: Space::Global, volatile: false };
+
+impl<'m> Lowerer<'m, '_> {
+    /// Takes an optional `.shared`, and gives the offset of an address that must lie there.
+    pub fn shared_address(&mut self, d: &mut Decoder<'m>, operand: &'m Operand) -> Result<Value> {
+        let named @ Named::Memory(Space::Generic | Space::Shared) = take_space(d) else {
+            return Err(d.invalid("needs shared memory"));
+        };
+        match self.address(operand, named)? {
+            (Space::Shared, offset) => Ok(offset),
+            (Space::Generic, address) => {
+                Ok(self.b.emit(Op::FromGeneric(Space::Shared), &[address], Type::I32))
+            }
+            _ => Err(d.invalid("needs shared memory")),
+        }
+    }
+
+    pub fn cp(&mut self, d: &mut Decoder<'m>) -> Result<()> {
+        d.require("async")?;
+        match d.one_of(&["ca", "cg", "commit_group", "wait_group", "wait_all", "mbarrier"])? {
+            "commit_group" | "wait_all" => d.exactly(0).map(drop),
+            "wait_group" => match d.operands()? {
+                [Operand::Literal(_)] => Ok(()),
+                _ => Err(d.invalid("needs a constant number of groups")),
+            },
+            "mbarrier" => {
+                d.require("arrive")?;
+                d.require("b64")?;
+                let [barrier] = d.operands()?;
+                let barrier = self.shared_address(d, barrier)?;
+                // Otherwise the arrival only undoes the rise in the count that comes with it.
+                if d.has("noinc") {
+                    self.arrive(barrier, self.b.int(Type::I64, 1));
+                }
+                Ok(())
+            }
+            cache => self.copy(d, if cache == "cg" { &[16] } else { &[4, 8, 16] }),
+        }
+    }
+
+    fn copy(&mut self, d: &mut Decoder<'m>, sizes: &[u64]) -> Result<()> {
+        d.one_of(&["shared", "shared::cta"])?;
+        d.require("global")?;
+        let policy = take_hints(d);
+        let [to, from, size, rest @ ..] = &d.instruction.operands[..] else {
+            return Err(d.invalid("has the wrong number of operands"));
+        };
+        let (_, to) = self.address(to, Named::Memory(Space::Shared))?;
+        let (_, from) = self.address(from, Named::Memory(Space::Global))?;
+        let size = self.read(size, Ptx::U32)?;
+        let bytes = self.b.constant(size).filter(|bytes| sizes.contains(bytes));
+        let bytes = bytes.ok_or_else(|| d.invalid("cannot copy that many bytes"))?;
+        let available = match rest.len().checked_sub(policy) {
+            Some(0) => size,
+            Some(1) => match self.read_any(&rest[0], Ptx::U32)? {
+                ignore if self.b.ty(ignore) == Type::I1 => self.b.select(ignore, 0, size),
+                _ => self.read(&rest[0], Ptx::U32)?,
+            },
+            _ => return Err(d.invalid("has the wrong number of operands")),
+        };
+
+        // Bytes that are not available are zeroed and never read: they may be unmapped.
+        let b = &self.b;
+        let [partial, next_byte, after] = [(); 3].map(|()| b.new_block());
+        let store = |words: &[Value]| b.push(Op::Store(SHARED), &[&[to], words].concat(), &[]);
+        b.branch_if(b.ult(available, size), partial);
+        let words: Values = (0..bytes / 4).map(|_| b.new_value(Type::I32)).collect();
+        b.push(Op::Load(GLOBAL), &[from], &words);
+        store(&words);
+        b.end(crate::ir::Terminator::Jump(after.into()), partial);
+        store(&vec![b.word(0); words.len()]);
+        let left = b.unary(Op::Copy, available);
+        // A predicate, like a size that is chosen between 0 and all, never gets further.
+        b.branch_if(b.eq(left, 0), after);
+        b.fall_into(next_byte);
+        b.assign(left, b.sub(left, 1));
+        let byte = b.load(GLOBAL, b.add(from, b.cast(left, Type::I64)), Type::I8);
+        b.store(SHARED, b.add(to, left), byte);
+        b.branch_if(b.ne(left, 0), next_byte);
+        b.fall_into(after);
+        Ok(())
+    }
+
+    /// [`AtomicOp::Arrive`] gives the layout of a barrier. A token is the barrier as it was.
+    pub fn mbarrier(&mut self, d: &mut Decoder<'m>) -> Result<()> {
+        let operation =
+            d.one_of(&["init", "inval", "arrive", "arrive_drop", "test_wait", "pending_count"])?;
+        d.require("b64")?;
+        match operation {
+            "init" => {
+                let [barrier, count] = d.operands()?;
+                let (barrier, count) =
+                    (self.shared_address(d, barrier)?, self.read(count, Ptx::U32)?);
+                self.b.store(SHARED, barrier, self.b.pack(&[count, count], Type::I64));
+                Ok(())
+            }
+            "inval" => self.shared_address(d, &d.operands::<1>()?[0]).map(drop),
+            "pending_count" => {
+                let (to, [token]) = self.sources(d, Ptx::B64)?;
+                self.write(to, self.b.cast(token, Type::I32))
+            }
+            "test_wait" => self.test_wait(d),
+            _ => {
+                d.has("release");
+                d.has("cta");
+                let has_count = d.has("noComplete");
+                let operands = d.exactly(2 + usize::from(has_count))?;
+                let barrier = self.shared_address(d, &operands[1])?;
+                let count = match operands.get(2) {
+                    Some(count) => self.read(count, Ptx::U32)?,
+                    None => self.b.word(1),
+                };
+                let dropped = if operation == "arrive_drop" { count } else { self.b.word(0) };
+                let token = self.arrive(barrier, self.b.pack(&[count, dropped], Type::I64));
+                self.write(&operands[0], token)
+            }
+        }
+    }
+
+    fn arrive(&self, barrier: Value, counts: Value) -> Value {
+        self.b.push(Op::Fence(Fence::Block), &[], &[]);
+        self.b.emit(Op::Atomic(AtomicOp::Arrive, Space::Shared), &[barrier, counts], Type::I64)
+    }
+
+    fn test_wait(&mut self, d: &mut Decoder<'m>) -> Result<()> {
+        d.has("acquire");
+        d.has("cta");
+        let [to, barrier, phase] = d.operands()?;
+        let barrier = self.shared_address(d, barrier)?;
+        let token = if d.has("parity") {
+            let parity = self.read(phase, Ptx::U32)?;
+            self.b.shl(self.b.cast(parity, Type::I64), 63)
+        } else {
+            self.read(phase, Ptx::B64)?
+        };
+        let b = &self.b;
+        let now = b.load(Access { volatile: true, ..SHARED }, barrier, Type::I64);
+        b.push(Op::Fence(Fence::Block), &[], &[]);
+        self.write(to, b.slt(b.xor(now, token), 0))
+    }
+}

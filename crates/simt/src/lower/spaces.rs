@@ -1,0 +1,78 @@
+//! Generic addresses, and the state spaces that they lie in.
+
+use gantry_ptx::{self as ptx, Type as Ptx};
+
+use super::Area;
+use super::decode::Decoder;
+use super::function::Lowerer;
+use super::memory::{Named, take_space};
+use crate::error::Result;
+use crate::ir::{Op, Space, Special, Type, Value};
+
+impl<'m> Lowerer<'m, '_> {
+    pub fn cvta(&mut self, d: &mut Decoder<'m>) -> Result<()> {
+        let (from_generic, named) = (d.has("to"), take_space(d));
+        let ty = d.ty(&[&[Ptx::U64]])?;
+        let (to, [x]) = self.sources(d, ty)?;
+        let b = &self.b;
+        let space = match named {
+            Named::Memory(Space::Generic) => return Err(d.invalid("lacks a state space")),
+            Named::Memory(space @ (Space::Shared | Space::Local)) => space,
+            Named::Param if !self.is_kernel() => Space::Local,
+            _ => return self.write(to, x),
+        };
+        let converted = if from_generic {
+            b.cast(b.emit(Op::FromGeneric(space), &[x], Type::I32), Type::I64)
+        } else {
+            b.emit(Op::ToGeneric(space), &[b.cast(x, Type::I32)], Type::I64)
+        };
+        self.write(to, converted)
+    }
+
+    /// Whether a generic address lies in shared or in local memory.
+    pub fn lies_in(&self, space: Space, address: Value) -> Value {
+        let b = &self.b;
+        let bytes = if space == Space::Shared {
+            b.add(b.special(Special::DynamicShared), b.special(Special::DynamicSharedBytes))
+        } else {
+            b.mul(b.special(Special::LocalBytes), b.special(Special::GangWidth))
+        };
+        b.ult(b.sub(address, b.special(Special::Area(space))), b.cast(bytes, Type::I64))
+    }
+
+    /// Constant variables are ordinary memory here, so each is a window of its own.
+    fn is_constant(&mut self, address: Value) -> Value {
+        let mut found = self.b.int(Type::I1, 0);
+        for variable in self.unit.module.variables.iter().filter(|v| v.space == ptx::Space::Const) {
+            let (b, symbol) = (&self.b, self.unit.symbol(None, &variable.name));
+            let offset = b.sub(address, b.special(Special::Symbol(symbol)));
+            found = b.or(found, b.ult(offset, variable.size()));
+        }
+        found
+    }
+
+    fn is_argument(&self, address: Value) -> Value {
+        let (b, mut area) = (&self.b, Area::EMPTY);
+        for param in &self.unit.module.functions[self.unit.wanted[0]].params {
+            area.place(param.size(), param.alignment(), u32::MAX);
+        }
+        b.ult(b.sub(address, b.special(Special::ArgumentAddress(0))), area.bytes)
+    }
+
+    pub fn isspacep(&mut self, d: &mut Decoder<'m>) -> Result<()> {
+        let named = take_space(d);
+        let (to, [x]) = self.sources(d, Ptx::U64)?;
+        let holds = match named {
+            Named::Memory(Space::Generic) => return Err(d.invalid("lacks a state space")),
+            Named::Memory(Space::Global) => {
+                let (constant, b) = (self.is_constant(x), &self.b);
+                let on_chip = b.or(self.lies_in(Space::Shared, x), self.lies_in(Space::Local, x));
+                b.not(b.or(on_chip, constant))
+            }
+            Named::Memory(space) => self.lies_in(space, x),
+            Named::Const => self.is_constant(x),
+            Named::Param => self.is_argument(x),
+        };
+        self.write(to, holds)
+    }
+}
