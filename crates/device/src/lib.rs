@@ -29,6 +29,11 @@ pub trait Device: Send + Sync {
 
     /// Opens a context, which starts with no fault and default limits.
     fn create_context(&self) -> Result<Arc<dyn Context>>;
+
+    /// Opens the context that the device shares with other libraries of the process, if it has such.
+    fn open_primary_context(&self) -> Result<Arc<dyn Context>> {
+        self.create_context()
+    }
 }
 
 /// Who can reach an allocation.
@@ -54,7 +59,7 @@ pub enum QueueOrder {
 /// The owner of memory, modules and queues, and the scope of a [`Fault`].
 ///
 /// After a fault, queued kernels, copies and fills are dropped, and every wait returns the fault.
-pub trait Context: Send + Sync {
+pub trait Context: Any + Send + Sync {
     /// The fault that stopped this context, if any. Cheap enough to ask at every call.
     fn fault(&self) -> Option<Arc<Fault>>;
 
@@ -96,6 +101,11 @@ pub trait Context: Send + Sync {
 
     /// Sets a limit for later launches.
     fn set_limit(&self, limit: Limit, value: u64) -> Result<()>;
+
+    /// Lets this context's kernels reach the memory of `peer`, a context of a peer device, or ends that.
+    fn set_peer_access(&self, _peer: &dyn Context, _enabled: bool) -> Result<()> {
+        Ok(())
+    }
 }
 
 /// A loaded image. Queued launches keep it alive.
