@@ -111,6 +111,7 @@ impl Program {
     }
 
     fn check(&self, command: &mut Command) {
+        command.envs(self.words("env").into_iter().map(|word| word.split_once('=').unwrap()));
         let finished = command.args(self.words("args")).current_dir(&self.folder).run().passes();
         self.directives("stderr").fold(finished, |finished, text| finished.says(text));
     }

@@ -11,9 +11,7 @@ pub const INVALID_DEVICE: Cause = Cause::Core(ErrorKind::InvalidDevice);
 pub const INVALID_CONTEXT: Cause = Cause::StaleHandle(Kind::Context);
 pub const CONTEXT_DESTROYED: Cause = Cause::Core(ErrorKind::Raw(RawErrorKind::ContextDestroyed));
 pub const UNSUPPORTED_LIMIT: Cause = Cause::Code(215);
-pub const PEER_ACCESS_UNSUPPORTED: Cause = Cause::Code(217);
 pub const UNSUPPORTED_AFFINITY: Cause = Cause::Code(224);
-pub const PEER_ACCESS_NOT_ENABLED: Cause = Cause::Code(705);
 pub const INVALID_CLUSTER_SIZE: Cause = Cause::Code(912);
 
 /// The code that `api` returns for `cause`.
@@ -73,10 +71,13 @@ fn of_raw(kind: RawErrorKind, either: impl Fn(u32, u32) -> u32) -> u32 {
         InvalidSymbol => either(13, 500),
         InvalidKernel => either(98, 400),
         ContextNotRetained => 201,
+        NotPeers => 217,
         ModuleUnloaded | NoTiming => 400,
         IllegalState => 401,
         NotReady => 600,
         PackedTooLong => 701,
+        PeerAccessEnabled => 704,
+        PeerAccessNotEnabled => 705,
         ContextDestroyed => 709,
         AlreadyRegistered => 712,
         NotRegistered => 713,

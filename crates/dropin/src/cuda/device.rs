@@ -4,7 +4,7 @@ use gantry::raw::{self, Device};
 
 use super::context::{self, Context, Current};
 use super::{check_flags, codes, properties, status};
-use crate::edge::{Api, Failure, FromC, Handle, Name, Out, Parameter, Result, refuse};
+use crate::edge::{Api, Failure, FromC, Name, Out, Parameter, Result, refuse};
 
 /// A device, which C names by its ordinal.
 pub type Ordinal = &'static Device;
@@ -27,7 +27,7 @@ pub fn count(out: Out<i32>) -> Result<()> {
 }
 
 pub fn attribute(out: Out<i32>, number: i32, device: Ordinal) -> Result<()> {
-    match properties::attribute(device.info(), ordinal(device), number) {
+    match properties::attribute(device, number) {
         Some(value) => out.set(value),
         // Clients built for a later CUDA ask for every attribute that they know.
         None => Err(Failure::new(
@@ -46,23 +46,29 @@ pub fn write_text(out: Out<u8>, capacity: i32, text: &str) -> Result<()> {
     Ok(())
 }
 
-/// A made-up place on the PCI bus that agrees with the device's attributes.
+/// Its PCI domain, bus and device. The CPU's are made up.
+fn bus_place(device: &Device) -> [u32; 3] {
+    [50, 33, 34].map(|number| properties::attribute(device, number).unwrap_or_default() as u32)
+}
+
 pub fn bus_id(device: &Device) -> String {
-    format!("0000:{:02x}:00.0", device.ordinal() + 1)
+    let [domain, bus, slot] = bus_place(device);
+    format!("{domain:04x}:{bus:02x}:{slot:02x}.0")
 }
 
 pub fn by_bus_id(out: Out<i32>, id: Name) -> Result<()> {
     let id = id.text();
     let numbers: Option<Vec<u32>> =
         id.split([':', '.']).map(|part| u32::from_str_radix(part, 16).ok()).collect();
-    let bus = match (numbers.as_deref(), id.contains('.')) {
-        (Some([0, bus, 0, 0] | [bus, 0, 0]), true) | (Some([0, bus, 0]), false) => *bus,
-        (Some([_, _, _] | [_, _, _, _]), _) => 0,
+    let (place, function) = match (numbers.as_deref(), id.contains('.')) {
+        (Some(&[domain, bus, slot, function]), true) => ([domain, bus, slot], function),
+        (Some(&[bus, slot, function]), true) => ([0, bus, slot], function),
+        (Some(&[domain, bus, slot]), false) => ([domain, bus, slot], 0),
         _ => refuse!("`{id}` is not of the form domain:bus:device.function"),
     };
-    match raw::device(i64::from(bus) - 1) {
-        Ok(device) => out.set(ordinal(device)),
-        Err(_) => refuse!(codes::INVALID_DEVICE, "no device is at `{id}`"),
+    match raw::devices()?.iter().find(|device| function == 0 && bus_place(device) == place) {
+        Some(device) => out.set(ordinal(device)),
+        None => refuse!(codes::INVALID_DEVICE, "no device is at `{id}`"),
     }
 }
 
@@ -97,21 +103,4 @@ pub fn initialize(device: Ordinal, device_flags: u32, flags: u32) -> Result<()> 
     }
     status::initialize(0)?;
     Context::primary(device).live(Api::Runtime).map(drop)
-}
-
-pub fn enable_peer(this: &Device, peer: &Device, flags: u32) -> Result<()> {
-    check_flags(flags, 0)?;
-    if std::ptr::eq(this, peer) {
-        refuse!(codes::INVALID_DEVICE, "a device is not its own peer");
-    }
-    refuse!(codes::PEER_ACCESS_UNSUPPORTED, "device {} is no peer of this one", peer.ordinal())
-}
-
-pub fn enable_peer_context(peer: Handle<Context>, flags: u32) -> Result<()> {
-    check_flags(flags, 0)?;
-    refuse!(codes::PEER_ACCESS_UNSUPPORTED, "the context {:?} is on no peer device", peer.id)
-}
-
-pub fn disable_peer() -> Result<()> {
-    refuse!(codes::PEER_ACCESS_NOT_ENABLED, "peer access was never enabled")
 }

@@ -78,9 +78,27 @@ fn arguments<'a>((pointers, extra): Given) -> Result<Arguments<'a>> {
 
 #[inline]
 pub fn kernel(kernel: Id, shape: Shape, stream: &Stream, given: Given) -> Result<()> {
+    if stream.is_created() && !kernel.is_handle() {
+        check_on_current_device(stream)?;
+    }
     let kernel = function::resolve(kernel, || Ok(stream))?;
     // SAFETY: the caller vouches for the kernel and its arguments.
     Ok(unsafe { kernel.launch(stream, &shape, arguments(given)?) }?)
+}
+
+/// A `__global__` function runs on the current device. Only a library's kernel follows its stream.
+#[inline]
+fn check_on_current_device(stream: &Stream) -> Result<()> {
+    let (current, theirs) = (Current::get(Api::Runtime)?.core.device(), stream.context().device());
+    if !std::ptr::eq(current, theirs) {
+        refuse!(
+            Cause::Core(gantry::ErrorKind::WrongDevice),
+            "cannot launch a kernel: its stream belongs to device {}, and the current device is {}",
+            theirs.ordinal(),
+            current.ordinal()
+        );
+    }
+    Ok(())
 }
 
 pub fn cooperative(id: Id, shape: Shape, stream: &Stream, pointers: Array<Address>) -> Result<()> {

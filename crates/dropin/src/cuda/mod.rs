@@ -20,6 +20,7 @@ mod managed;
 mod memory;
 mod module;
 mod node;
+mod peer;
 mod pointer;
 mod pool;
 pub mod properties;

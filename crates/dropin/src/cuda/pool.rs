@@ -1,11 +1,13 @@
 //! Stream-ordered memory. The core recycles it; a pool holds settings and counts bytes.
 
-use gantry::raw::{self, Allocation, AllocationKind, Device, Queue};
+use gantry::raw::{self, Allocation, AllocationKind, Device, PeerGrant, Queue};
 use parking_lot::Mutex;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
+use super::codes;
+use super::context::Context;
 use super::structs::{Location, PoolAccess, PoolProperties};
-use crate::edge::{Address, Array, Cause, Handle, Id, Out, Result, object, refuse};
+use crate::edge::{Address, Api, Array, Cause, Handle, Id, Out, Result, object, refuse};
 
 const READ_WRITE: i32 = 3;
 
@@ -24,6 +26,8 @@ struct State {
     used: u64,
     /// The high-water marks of reserved and of used bytes.
     peaks: [u64; 2],
+    /// The ordinals of the other devices that may use its memory.
+    guests: Vec<usize>,
 }
 
 /// A device's own pool, and the one that allocations without a pool come from.
@@ -116,7 +120,12 @@ pub fn allocate(
         let cause = Cause::Core(gantry::ErrorKind::OutOfMemory);
         refuse!(cause, "{bytes} more bytes would take the pool over its {}", pool.most_bytes);
     }
-    let address = Address(stream.allocate(bytes)?);
+    let address = Address(match std::ptr::eq(pool.device, stream.context().device()) {
+        true => stream.allocate(bytes)?,
+        false => {
+            stream.allocate_in(&Context::primary(pool.device).live(Api::Runtime)?.core, bytes)?
+        }
+    });
     // What a capture allocates belongs to its graph.
     if let Some(found) = raw::allocation_at(address.0).filter(|it| it.kind != AllocationKind::Graph)
     {
@@ -175,16 +184,37 @@ pub fn set_attribute(pool: &Pool, number: usize, value: Out<u8>) -> Result<()> {
     Ok(())
 }
 
-pub fn access(pool: &Pool, from: Location) -> Result<i32> {
-    let own = from.device()?.is_some_and(|device| std::ptr::eq(device, pool.device));
-    Ok(if own { READ_WRITE } else { 0 })
+fn is_open_to(pool: &Pool, device: &Device) -> bool {
+    std::ptr::eq(device, pool.device) || pool.state.lock().guests.contains(&device.ordinal())
 }
 
-pub fn set_access(pool: &Pool, wishes: Array<PoolAccess>, count: usize) -> Result<()> {
-    wishes.read(count)?.try_for_each(|wish| {
-        if wish.flags != access(pool, wish.location)? {
-            refuse!(super::codes::INVALID_DEVICE, "a pool is open to its own device and no other");
+pub fn access(pool: &Pool, from: Location) -> Result<i32> {
+    Ok(if from.device()?.is_some_and(|device| is_open_to(pool, device)) { READ_WRITE } else { 0 })
+}
+
+pub fn set_access(pool: &Handle<Pool>, wishes: Array<PoolAccess>, count: usize) -> Result<()> {
+    wishes.read(count)?.try_for_each(|wish| match (wish.location.device()?, wish.flags) {
+        (_, flags) if flags == access(pool, wish.location)? => Ok(()),
+        (Some(guest), 0 | READ_WRITE) if !std::ptr::eq(guest, pool.device) => {
+            open(pool, guest, wish.flags == READ_WRITE)
         }
-        Ok(())
+        (_, 0 | READ_WRITE) => {
+            refuse!(codes::INVALID_DEVICE, "a pool is open to its own device, and not to the host")
+        }
+        (_, flags) => refuse!("access to a pool is none (0) or full (3), not {flags}"),
     })
+}
+
+fn open(pool: &Handle<Pool>, guest: &'static Device, is_open: bool) -> Result<()> {
+    let [this, owner] = [guest, pool.device].map(|it| Context::primary(it).live(Api::Runtime));
+    let (this, owner, grant) = (&this?.core, &owner?.core, PeerGrant::Pool(pool.id.0));
+    if is_open {
+        this.enable_peer_access(owner, grant)?;
+        pool.state.lock().guests.push(guest.ordinal());
+    } else {
+        // A reset of either device has ended the grant already.
+        _ = this.disable_peer_access(owner, grant);
+        pool.state.lock().guests.retain(|&ordinal| ordinal != guest.ordinal());
+    }
+    Ok(())
 }

@@ -1,15 +1,19 @@
 //! A device's attributes, which both interfaces number alike, and `cudaDeviceProp`.
 
-use gantry::raw::DeviceInfo;
+use gantry::raw::Device;
 
 use crate::edge::c_structs;
 
 /// The highest attribute that CUDA 13.0 has.
 const LAST_ATTRIBUTE: i32 = 147;
 
-/// An attribute of the device at `ordinal`. What its back end does not report is that of compute
+/// An attribute of a device. What its back end does not report is that of compute
 /// capability 8.0, with every optional feature that gantry lacks turned off.
-pub fn attribute(info: &DeviceInfo, ordinal: i32, number: i32) -> Option<i32> {
+pub fn attribute(device: &Device, number: i32) -> Option<i32> {
+    if let Some(value) = device.hardware_attribute(number) {
+        return Some(value);
+    }
+    let (info, ordinal) = (device.info(), device.ordinal() as i32);
     let capped = |value: u64| i32::try_from(value).unwrap_or(i32::MAX);
     let value = match number {
         1 => info.max_block_threads,
@@ -82,8 +86,9 @@ macro_rules! device_properties {
             }
         }
 
-        pub fn properties(info: &DeviceInfo, ordinal: i32) -> Properties {
-            let get = |number| attribute(info, ordinal, number).unwrap_or_default();
+        pub fn properties(device: &Device) -> Properties {
+            let info = device.info();
+            let get = |number| attribute(device, number).unwrap_or_default();
             let mut name = [0; 256];
             name.iter_mut().take(255).zip(info.name.bytes()).for_each(|(to, byte)| *to = byte);
             Properties {

@@ -37,6 +37,11 @@ impl Stream {
         };
         Ok(Self { queue, id })
     }
+
+    /// Whether it is no default stream, and so may belong to any context.
+    pub fn is_created(&self) -> bool {
+        self.id.0 > PER_THREAD.0
+    }
 }
 
 fn per_thread(context: &Arc<raw::Context>) -> Result<Arc<Queue>> {

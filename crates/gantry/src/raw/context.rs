@@ -8,7 +8,7 @@ use parking_lot::{Mutex, RwLock};
 use rustc_hash::FxHashMap;
 
 use super::retired::Retired;
-use super::{Device, Kernel, Module, RawErrorKind, allocations, capture, queue, unique_id};
+use super::{Device, Kernel, Module, RawErrorKind, allocations, capture, peer, queue, unique_id};
 use crate::error::refuse;
 use crate::{ErrorKind, Result};
 
@@ -27,13 +27,19 @@ pub struct Context {
     pub(super) libraries: Mutex<FxHashMap<u64, Arc<Module>>>,
     /// The kernels that host addresses have been found to stand for.
     pub(super) shadow_kernels: RwLock<FxHashMap<usize, Kernel>>,
+    /// The ids of the contexts whose memory its kernels reach, and why.
+    pub(super) peers: Mutex<Vec<(u64, peer::PeerGrant)>>,
     /// Modules that nothing can name any more, but whose variables may be in queued copies.
     orphans: Mutex<Vec<Arc<Module>>>,
 }
 
 impl Context {
     pub(super) fn new(device: &'static Device, flags: u32, primary: bool) -> Result<Arc<Self>> {
-        let backend = device.backend.create_context()?;
+        let backend = match primary {
+            true => device.backend.open_primary_context()?,
+            false => device.backend.create_context()?,
+        };
+        peer::note_opened(device);
         Ok(Arc::new(Self {
             id: unique_id(),
             device,
@@ -44,6 +50,7 @@ impl Context {
             backend,
             libraries: Mutex::default(),
             shadow_kernels: RwLock::default(),
+            peers: Mutex::default(),
             orphans: Mutex::default(),
         }))
     }

@@ -19,6 +19,12 @@ pub enum RawErrorKind {
     AlreadyRegistered,
     /// The host address is not the start of a registered range.
     NotRegistered,
+    /// One device cannot reach the other's memory.
+    NotPeers,
+    /// The context has access to its peer already.
+    PeerAccessEnabled,
+    /// The context has no access to its peer.
+    PeerAccessNotEnabled,
     /// The host address stands for no device variable.
     InvalidSymbol,
     /// The host address stands for no kernel.

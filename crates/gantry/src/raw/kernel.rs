@@ -32,6 +32,7 @@ pub(super) struct KernelState {
     /// The index and alignment of each global or generic pointer that promises one.
     pub(super) promises: Box<[(usize, u32)]>,
     pub(super) warned_of_alignment: AtomicBool,
+    pub(super) warned_of_reach: AtomicBool,
     /// What each parameter takes, once a typed launch has asked.
     pub(super) expected: OnceLock<Box<[Expected]>>,
     /// The size of the buffer that clang packs, and where it puts each parameter.
@@ -122,6 +123,7 @@ impl KernelState {
                 .into(),
             promises: promises.into(),
             warned_of_alignment: false.into(),
+            warned_of_reach: false.into(),
             expected: OnceLock::new(),
             clang_layout: OnceLock::new(),
         })

@@ -1,4 +1,5 @@
-//! The one checked launch. It takes no lock and, unless it fails or is captured, allocates nothing.
+//! The one checked launch. With one device it takes no lock and, unless it fails or is captured,
+//! allocates nothing.
 
 use std::sync::atomic::Ordering;
 
@@ -6,7 +7,7 @@ use gantry_abi::{Dim3, LocalLayout};
 use gantry_device::Launch;
 
 use super::kernel::MAX_PARAM_BYTES;
-use super::{Arguments, Kernel, KernelCall, Operation, Policy, Queue, capture};
+use super::{Arguments, Kernel, KernelCall, Operation, Policy, Queue, capture, peer};
 use crate::error::refuse;
 use crate::{Error, ErrorKind, Result};
 
@@ -105,6 +106,9 @@ impl Kernel {
             // SAFETY: the caller's contract.
             unsafe { arguments.pack(self, packed, &mut locals)? };
             self.check_promises(packed)?;
+            if peer::several_devices_are_open() {
+                self.warn_if_out_of_reach(packed);
+            }
             let limit = self.context().device().info().shared_bytes_per_block_opt_in;
             let dynamic = locals
                 .finish(self.declaration().static_shared_bytes, limit)

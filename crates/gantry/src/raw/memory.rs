@@ -205,7 +205,12 @@ impl Context {
 impl Queue {
     /// Allocates device memory for the work queued from now on.
     pub fn allocate(&self, bytes: u64) -> Result<Address> {
-        let context = self.context();
+        self.allocate_in(self.context(), bytes)
+    }
+
+    /// As [`allocate`](Self::allocate), from the memory of any context.
+    pub fn allocate_in(&self, context: &Arc<Context>, bytes: u64) -> Result<Address> {
+        self.context().check()?;
         context.check()?;
         if bytes == 0 {
             return Ok(0);

@@ -19,6 +19,7 @@ mod launch;
 mod library;
 mod memory;
 mod module;
+mod peer;
 mod queue;
 mod retired;
 pub mod shadows;
@@ -47,8 +48,8 @@ pub use launch::Shape;
 pub use library::Library;
 pub use memory::Release;
 pub use module::{Module, Variable};
+pub use peer::PeerGrant;
 pub use queue::Queue;
-
 pub use source::{Linker, Source};
 pub use transfer::{Completion, Fill, Place, Side, Transfer};
 pub use values::{Class, Sort, Value};

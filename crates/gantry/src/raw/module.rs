@@ -72,11 +72,12 @@ impl Context {
             if variable.is_extern || variable.space == VariableSpace::Shared {
                 return Ok(None);
             }
-            Ok(Some(Variable {
-                address: backend.variable(index)?,
-                bytes: variable.size,
-                managed: variable.is_managed,
-            }))
+            let address = match backend.variable(index) {
+                // A driver may hide an internal variable, which must not fail the load.
+                Err(backend::Error::Unsupported(_)) => return Ok(None),
+                outcome => outcome?,
+            };
+            Ok(Some(Variable { address, bytes: variable.size, managed: variable.is_managed }))
         };
         let variables =
             image.variables().iter().enumerate().map(storage).collect::<Result<Vec<_>>>()?;

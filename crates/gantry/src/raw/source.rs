@@ -80,17 +80,23 @@ impl<'a> Source<'a> {
 
     /// Whether it holds code that `device` can run.
     pub fn suits(&self, device: &Device) -> bool {
-        self.units.iter().all(|unit| gantry_image::select(unit, consumer(device)).is_ok())
+        self.units
+            .iter()
+            .all(|unit| gantry_image::select(unit, device.consumer(self.needs_linking())).is_ok())
     }
 
     /// The one image that `device` is to load. An undefined symbol fails only the kernels that use it.
     pub(super) fn image(&self, device: &Device) -> Result<Arc<Image>> {
-        let mut images = self.images(device)?;
+        let mut images = self.images(device.consumer(self.needs_linking()))?;
         Ok(Arc::new(if images.len() == 1 { images.remove(0) } else { link(&images)?.image }))
     }
 
-    fn images(&self, device: &Device) -> Result<Vec<Image>> {
-        self.units.iter().map(|unit| select(unit, device)).collect()
+    fn needs_linking(&self) -> bool {
+        self.units.len() > 1
+    }
+
+    fn images(&self, consumer: Consumer) -> Result<Vec<Image>> {
+        self.units.iter().map(|unit| select(unit, consumer)).collect()
     }
 }
 
@@ -123,12 +129,8 @@ unsafe fn measure<'a>(start: *const u8) -> Result<Option<&'a [u8]>> {
     }
 }
 
-fn consumer(device: &Device) -> Consumer {
-    Consumer::Cpu(device.info().compute_capability)
-}
-
-fn select(bytes: &[u8], device: &Device) -> Result<Image> {
-    let image = gantry_image::select(bytes, consumer(device))?;
+fn select(bytes: &[u8], consumer: Consumer) -> Result<Image> {
+    let image = gantry_image::select(bytes, consumer)?;
     if image.format() != Format::Bitcode {
         return Ok(image);
     }
@@ -153,7 +155,7 @@ impl Linker {
 
     /// Adds input. It is parsed now, so that its errors belong to this call.
     pub fn add(&mut self, source: &Source<'_>) -> Result<()> {
-        self.images.extend(source.images(self.device)?);
+        self.images.extend(source.images(self.device.consumer(true))?);
         Ok(())
     }
 

@@ -288,8 +288,10 @@ impl Queue {
         if waits {
             queue::check_may_wait()?;
         }
-        // SAFETY: known memory was checked, and pageable memory is waited for below.
-        unsafe { self.backend.copy(to.rows, from.rows, extent)? };
+        self.in_step_with_owners(transfer, completion, || {
+            // SAFETY: known memory was checked, and pageable memory is waited for below.
+            Ok(unsafe { self.backend.copy(to.rows, from.rows, extent) }?)
+        })?;
         if waits { self.synchronize() } else { Ok(()) }
     }
 

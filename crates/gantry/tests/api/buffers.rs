@@ -8,12 +8,8 @@ use crate::support::*;
 
 #[test]
 fn device_names_are_checked() {
-    for name in ["cuda", "cuda:3"] {
-        assert!(
-            refusal(Device::open_named(name), ErrorKind::NoDevice)
-                .contains("no back end for NVIDIA GPUs")
-        );
-    }
+    let missing = refusal(Device::open_named("cuda:99"), ErrorKind::NoDevice);
+    assert!(missing.contains("cannot use `cuda:99`"));
     for name in ["gpu", "cuda:", "cuda:x", "cuda1", ""] {
         assert_eq!(
             refusal(Device::open_named(name), ErrorKind::InvalidDevice),

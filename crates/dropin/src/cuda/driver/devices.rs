@@ -43,11 +43,15 @@ exports! {
         cuDeviceGetPCIBusId @4010 (out: Out<u8>, capacity: i32, device: Ordinal)
             => device::write_text(out, capacity, &device::bus_id(device));
         cuDeviceGetByPCIBusId @4010 (out: Out<i32>, id: Name) => device::by_bus_id(out, id);
-        cuDeviceCanAccessPeer @4000 (out: Out<i32>, _device: Ordinal, _peer: Ordinal) => out.set(0);
-        cuCtxEnablePeerAccess @4000 (peer: Handle<Context>, flags: u32, _context: Current)
-            => device::enable_peer_context(peer, flags);
-        cuCtxDisablePeerAccess @4000 (_peer: Handle<Context>, _context: Current)
-            => device::disable_peer();
+        cuDeviceCanAccessPeer @4000 (out: Out<i32>, device: Ordinal, peer: Ordinal)
+            => out.set(device.can_access(peer)?.into());
+        cuDeviceGetP2PAttribute @8000 (
+            out: Out<i32>, attribute: u32, device: Ordinal, peer: Ordinal,
+        ) => peer::attribute(out, attribute, device, peer);
+        cuCtxEnablePeerAccess @4000 (peer: Handle<Context>, flags: u32, context: Current)
+            => peer::enable_context(peer, flags, context);
+        cuCtxDisablePeerAccess @4000 (peer: Handle<Context>, context: Current, api: Api)
+            => peer::disable(peer, context, api);
 
         // Contexts
         cuDevicePrimaryCtxRetain @7000 (out: Out<Id>, device: Ordinal)

@@ -18,20 +18,20 @@ exports! {
         cuDeviceGetDevResource @12040 cuDeviceGetGraphMemAttribute @11040
         cuDeviceGetHostAtomicCapabilities @13000 cuDeviceGetLuid @10000
         cuDeviceGetNvSciSyncAttributes @10020 cuDeviceGetP2PAtomicCapabilities @13000
-        cuDeviceGetP2PAttribute @8000 cuDeviceGetProperties @2000
-        cuDeviceRegisterAsyncNotification @12040 cuDeviceSetGraphMemAttribute @11040
-        cuDeviceTotalMem @2000 cuDeviceUnregisterAsyncNotification @12040
-        cuEGLStreamConsumerAcquireFrame @7000 cuEGLStreamConsumerConnect @7000
-        cuEGLStreamConsumerConnectWithFlags @8000 cuEGLStreamConsumerDisconnect @7000
-        cuEGLStreamConsumerReleaseFrame @7000 cuEGLStreamProducerConnect @7000
-        cuEGLStreamProducerDisconnect @7000 cuEGLStreamProducerPresentFrame @7000
-        cuEGLStreamProducerReturnFrame @7000 cuEventCreateFromEGLSync @9000
-        cuExternalMemoryGetMappedBuffer @10000 cuExternalMemoryGetMappedMipmappedArray @10000
-        cuFlushGPUDirectRDMAWrites @11030 cuFuncSetBlockShape @2000 cuFuncSetSharedSize @2000
-        cuGLCtxCreate @2000 cuGLCtxCreate_v2 @3020 cuGLGetDevices @4010 cuGLGetDevices_v2 @6050
-        cuGLInit @2000 cuGLMapBufferObject @2000 cuGLMapBufferObject_v2 @3020 +_ptds
-        cuGLMapBufferObjectAsync @2030 cuGLMapBufferObjectAsync_v2 @3020 +_ptsz
-        cuGLRegisterBufferObject @2000 cuGLSetBufferObjectMapFlags @2030 cuGLUnmapBufferObject @2000
+        cuDeviceGetProperties @2000 cuDeviceRegisterAsyncNotification @12040
+        cuDeviceSetGraphMemAttribute @11040 cuDeviceTotalMem @2000
+        cuDeviceUnregisterAsyncNotification @12040 cuEGLStreamConsumerAcquireFrame @7000
+        cuEGLStreamConsumerConnect @7000 cuEGLStreamConsumerConnectWithFlags @8000
+        cuEGLStreamConsumerDisconnect @7000 cuEGLStreamConsumerReleaseFrame @7000
+        cuEGLStreamProducerConnect @7000 cuEGLStreamProducerDisconnect @7000
+        cuEGLStreamProducerPresentFrame @7000 cuEGLStreamProducerReturnFrame @7000
+        cuEventCreateFromEGLSync @9000 cuExternalMemoryGetMappedBuffer @10000
+        cuExternalMemoryGetMappedMipmappedArray @10000 cuFlushGPUDirectRDMAWrites @11030
+        cuFuncSetBlockShape @2000 cuFuncSetSharedSize @2000 cuGLCtxCreate @2000
+        cuGLCtxCreate_v2 @3020 cuGLGetDevices @4010 cuGLGetDevices_v2 @6050 cuGLInit @2000
+        cuGLMapBufferObject @2000 cuGLMapBufferObject_v2 @3020 +_ptds cuGLMapBufferObjectAsync @2030
+        cuGLMapBufferObjectAsync_v2 @3020 +_ptsz cuGLRegisterBufferObject @2000
+        cuGLSetBufferObjectMapFlags @2030 cuGLUnmapBufferObject @2000
         cuGLUnmapBufferObjectAsync @2030 cuGLUnregisterBufferObject @2000
         cuGraphAddBatchMemOpNode @11070 cuGraphAddExternalSemaphoresSignalNode @11020
         cuGraphAddExternalSemaphoresWaitNode @11020 cuGraphBatchMemOpNodeGetParams @11070

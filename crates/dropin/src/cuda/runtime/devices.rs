@@ -37,16 +37,20 @@ exports! {
         cudaChooseDevice(out: Out<i32>, _wishes: NotNull)
             => out.set(device::ordinal(raw::device(0)?));
         cudaGetDeviceProperties(out: Out<Properties>, device: Ordinal)
-            => out.set(properties::properties(device.info(), device::ordinal(device)));
+            => out.set(properties::properties(device));
         cudaDeviceGetAttribute(out: Out<i32>, attribute: i32, device: Ordinal)
             => device::attribute(out, attribute, device);
         cudaDeviceGetPCIBusId(out: Out<u8>, capacity: i32, device: Ordinal)
             => device::write_text(out, capacity, &device::bus_id(device));
         cudaDeviceGetByPCIBusId(out: Out<i32>, id: Name) => device::by_bus_id(out, id);
-        cudaDeviceCanAccessPeer(out: Out<i32>, _device: Ordinal, _peer: Ordinal) => out.set(0);
-        cudaDeviceEnablePeerAccess(peer: Ordinal, flags: u32)
-            => device::enable_peer(context::current_device()?, peer, flags);
-        cudaDeviceDisablePeerAccess(_peer: Ordinal) => device::disable_peer();
+        cudaDeviceCanAccessPeer(out: Out<i32>, device: Ordinal, peer: Ordinal)
+            => out.set(device.can_access(peer)?.into());
+        cudaDeviceGetP2PAttribute(out: Out<i32>, attribute: u32, device: Ordinal, peer: Ordinal)
+            => peer::attribute(out, attribute, device, peer);
+        cudaDeviceEnablePeerAccess(peer: Ordinal, flags: u32, context: Current)
+            => peer::enable_device(peer, flags, context);
+        cudaDeviceDisablePeerAccess(peer: Ordinal, context: Current, api: Api)
+            => peer::disable(context::Context::primary(peer), context, api);
 
         // Contexts
         cudaSetDeviceFlags(flags: u32)

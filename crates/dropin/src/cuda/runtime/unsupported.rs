@@ -10,7 +10,7 @@ exports! {
         cudaDestroyExternalMemory cudaDestroyExternalSemaphore cudaDeviceFlushGPUDirectRDMAWrites
         cudaDeviceGetGraphMemAttribute cudaDeviceGetHostAtomicCapabilities
         cudaDeviceGetNvSciSyncAttributes cudaDeviceGetP2PAtomicCapabilities
-        cudaDeviceGetP2PAttribute cudaDeviceRegisterAsyncNotification cudaDeviceSetGraphMemAttribute
+        cudaDeviceRegisterAsyncNotification cudaDeviceSetGraphMemAttribute
         cudaDeviceUnregisterAsyncNotification cudaEGLStreamConsumerAcquireFrame
         cudaEGLStreamConsumerConnect cudaEGLStreamConsumerConnectWithFlags
         cudaEGLStreamConsumerDisconnect cudaEGLStreamConsumerReleaseFrame

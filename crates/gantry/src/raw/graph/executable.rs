@@ -228,12 +228,13 @@ impl Plan {
         let mut allocated = rustc_hash::FxHashSet::default();
         for step in self.running() {
             match &step.operation {
-                Operation::Kernel(call) => call.kernel.check_runs_on(queue)?,
+                Operation::Kernel(call) => {
+                    call.kernel.context().check()?;
+                    call.kernel.module().check()?
+                }
                 Operation::Copy(transfer) => transfer.check()?,
                 Operation::Fill(fill) => fill.check()?,
-                Operation::Record(event) => {
-                    queue.context().check_owns(event.context(), "an event")?
-                }
+                Operation::Record(event) => event.context().check()?,
                 Operation::Allocate(memory) => {
                     memory.context().check()?;
                     if memory.is_alive() && !auto_free {
@@ -264,12 +265,16 @@ impl Plan {
         self.running().try_for_each(|step| unsafe {
             match &step.operation {
                 Operation::Empty => Ok(()),
-                Operation::Kernel(call) => call.kernel.submit(queue, &call.shape, &call.arguments),
+                Operation::Kernel(call) => queue.by_way_of(call.kernel.context(), |queue| {
+                    call.kernel.submit(queue, &call.shape, &call.arguments)
+                }),
                 Operation::Copy(transfer) => transfer.submit(queue),
                 Operation::Fill(fill) => fill.submit(queue).map(drop),
                 Operation::Host(call) => call.clone().submit(queue),
                 Operation::Child(_) => step.child.iter().try_for_each(|child| child.submit(queue)),
-                Operation::Record(event) => event.submit_record(queue),
+                Operation::Record(event) => {
+                    queue.by_way_of(event.context(), |queue| event.submit_record(queue))
+                }
                 Operation::Wait(event) => event.submit_wait(queue),
                 Operation::Allocate(memory) => memory.begin_life(queue),
                 Operation::Free(memory) => memory.free(Some(queue.mark()?)),
