@@ -138,7 +138,8 @@ WORKLOAD(nearest) {
     vector<std::pair<int, int>> ranked(site_count);
     for (int i = 0; i < n; i++) {
         for (int site = 0; site < site_count; site++) {
-            int dx = sites[2 * site] - queries[2 * i], dy = sites[2 * site + 1] - queries[2 * i + 1];
+            int dx = sites[2 * site] - queries[2 * i];
+            int dy = sites[2 * site + 1] - queries[2 * i + 1];
             ranked[site] = {dx * dx + dy * dy, site};
         }
         std::partial_sort(ranked.begin(), ranked.begin() + k, ranked.end());
@@ -228,7 +229,8 @@ WORKLOAD(table) {
     const unsigned mask = size - 1;
     auto slots = job.scratch<unsigned>(size), rows = job.scratch<int>(size);
     job.launch("table_clear", {size / 256}, {256}, slots);
-    job.launch("table_insert", {blocks(n, 256)}, {256}, slots, rows, job.input(move(keys)), n, mask);
+    job.launch("table_insert", {blocks(n, 256)}, {256}, slots, rows, job.input(move(keys)), n,
+               mask);
     job.launch("table_find", {blocks(searches, 256)}, {256}, slots, rows, job.input(move(wanted)),
                job.output(move(expected)), searches, mask);
 }

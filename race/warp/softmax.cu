@@ -7,7 +7,8 @@ extern "C" __global__ void softmax(const float* in, float* out, int rows, int co
 
     float largest = -INFINITY;
     for (int i = lane; i < columns; i += 32) largest = fmaxf(largest, in[i]);
-    for (int bit = 16; bit > 0; bit >>= 1) largest = fmaxf(largest, __shfl_xor_sync(~0u, largest, bit));
+    for (int bit = 16; bit > 0; bit >>= 1)
+        largest = fmaxf(largest, __shfl_xor_sync(~0u, largest, bit));
 
     float sum = 0.0f;
     for (int i = lane; i < columns; i += 32) sum += out[i] = expf(in[i] - largest);

@@ -37,7 +37,8 @@ WORKLOAD_AGAINST_CPP(softmax) {
     for (int first = 0; first < rows * columns; first += columns) {
         double sum = 0;
         for (int i = first; i < first + columns; i++) sum += std::exp(double(values[i]));
-        for (int i = first; i < first + columns; i++) expected[i] = std::exp(double(values[i])) / sum;
+        for (int i = first; i < first + columns; i++)
+            expected[i] = std::exp(double(values[i])) / sum;
     }
 
     auto in = job.input(move(values)), out = job.output(move(expected), Tolerance{0, 2e-5});

@@ -1,6 +1,8 @@
 //! Development tasks, run as `cargo xtask`.
 #![forbid(unsafe_code)]
 
+mod dist;
+mod fuzz;
 mod install;
 mod packages;
 mod process;
@@ -12,20 +14,29 @@ use std::process::{Command, ExitCode};
 
 use anyhow::{Context, Result};
 
-use process::{Run, cargo, target_folder};
+use process::{Run, cargo, release_gantry, repository, target_folder};
 
 const USAGE: &str = "Usage: cargo xtask TASK
 
-  test [ARGS]     Install what the tests need and run them all. ARGS go to `cargo test`
-  race [FILTER]   Install Intel's OpenCL runtime and PoCL, and race gantry against them
-  check-install   Install HEAD from a clone, remove the clone, and run the CUDA programs";
+  test [ARGS]              Install what the tests need and run them all. ARGS go to `cargo test`
+  race [FILTER]            Install Intel's OpenCL runtime and PoCL, and race gantry against them
+  fuzz [TARGET [SECONDS]]  Fuzz ptx, image or compiler; by default each, for 600 seconds
+  soak [LAUNCHES]          Launch a million kernels from 8 threads, and watch memory
+  dist                     Make the release archive, and try it out
+  check-install            Install HEAD from a clone, remove the clone, and run the CUDA programs";
 
 fn main() -> ExitCode {
     let words: Vec<String> = env::args().skip(1).collect();
     let outcome = match words.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         ["test", ref arguments @ ..] => test(arguments),
-        ["race"] => race::run(None),
-        ["race", filter] => race::run(Some(filter)),
+        ["race"] => race::run(""),
+        ["race", filter] => race::run(filter),
+        ["fuzz"] => fuzz::run(None, "600"),
+        ["fuzz", target] => fuzz::run(Some(target), "600"),
+        ["fuzz", target, seconds] => fuzz::run(Some(target), seconds),
+        ["soak"] => soak("1000000"),
+        ["soak", launches] => soak(launches),
+        ["dist"] => dist::run(),
         ["check-install"] => install::check(),
         _ => {
             eprintln!("{USAGE}");
@@ -58,4 +69,12 @@ fn test(arguments: &[&str]) -> Result<()> {
         tests.arg("--");
     }
     tests.arg("--include-ignored").env("PATH", path).run()
+}
+
+fn soak(launches: &str) -> Result<()> {
+    let scratch = tempfile::tempdir()?;
+    let script = r#"cc -O2 -pthread "$1" -lcuda -o soak && ./soak "$2""#;
+    let mut gantry = Command::new(release_gantry()?);
+    gantry.args(["run", "--", "sh", "-c", script, "sh"]).current_dir(scratch.path());
+    gantry.arg(repository().join("tests/hardship/soak.c")).arg(launches).run()
 }

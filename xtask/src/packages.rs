@@ -35,6 +35,9 @@ pub const FOR_RACE: &[Package] = &[
     ("ocl-icd-opencl-dev", "echo '#include <CL/cl.h>' | g++ -xc++ -shared - -lOpenCL -o /dev/null"),
 ];
 
+/// libFuzzer is C++.
+pub const FOR_FUZZING: &[Package] = &[GXX];
+
 /// Installs those of `packages` that are missing.
 pub fn install(packages: &[Package]) -> Result<()> {
     let missing = packages.iter().filter(|(_, probe)| !shell_succeeds(probe));

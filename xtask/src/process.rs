@@ -33,6 +33,20 @@ pub fn cargo() -> Command {
     cargo
 }
 
+/// Builds the command in release mode, unless `XTASK_GANTRY` names one to use in its place.
+pub fn release_gantry() -> Result<PathBuf> {
+    if let Some(command) = env::var_os("XTASK_GANTRY") {
+        return Ok(std::path::absolute(command)?);
+    }
+    cargo().args(["build", "--locked", "--release", "--package", "gantry-cli"]).run()?;
+    Ok(target_folder()?.join("release/gantry"))
+}
+
+/// Such as `x86_64-unknown-linux-gnu`.
+pub fn host_triple() -> Result<String> {
+    Command::new("rustc").args(["--print", "host-tuple"]).current_dir(repository()).read()
+}
+
 /// Ways to run a command to its end.
 pub trait Run {
     /// Shows the command and its output, and fails if it does.

@@ -1,33 +1,19 @@
-//! `cargo xtask race`.
+//! Installs the OpenCL runtimes that gantry is raced against.
 
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::{env, fs};
 
 use anyhow::{Context, Result};
 
-use crate::packages;
-use crate::process::{Run, cargo, repository, target_folder};
+use crate::process::Run;
 
 const POCL: &str = "pocl=7.1";
 /// The runtime needs the second package, but does not declare it.
 const INTEL: [&str; 2] = ["intel-opencl-rt==2026.2.1", "intel-cmplr-lib-rt==2026.2.1"];
 
-/// Races a release build on the workloads whose names hold `filter`.
-pub fn run(filter: Option<&str>) -> Result<()> {
-    packages::install(packages::FOR_RACE)?;
-    let target = target_folder()?;
-    let peers = env::var_os("RACE_PEERS").map_or(target.join("race-peers"), PathBuf::from);
-    let vendors = install_peers(&std::path::absolute(peers)?)?;
-    cargo().args(["build", "--locked", "--release", "--package", "gantry-cli"]).run()?;
-    let mut race = Command::new(target.join("release/gantry"));
-    race.args(["run", "--fetch-toolkit", "--device", "cpu", "--", "race/run", "race/open"])
-        .args(filter);
-    race.current_dir(repository()).env("OCL_ICD_VENDORS", vendors).run()
-}
-
 /// Returns the folder of the peers' ICD files. Each is written last, and marks its peer installed.
-fn install_peers(peers: &Path) -> Result<PathBuf> {
+pub fn install(peers: &Path) -> Result<PathBuf> {
     let vendors = peers.join("vendors");
     fs::create_dir_all(&vendors).with_context(|| format!("cannot create {}", vendors.display()))?;
 

@@ -1,0 +1,2 @@
+// The baseline for small.cu.
+int main() {}

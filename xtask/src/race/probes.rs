@@ -1,0 +1,140 @@
+//! The measurements that have no OpenCL peer. Their programs are in `race/probes`.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::Instant;
+
+use anyhow::{Context, Result, anyhow, ensure};
+
+use super::Gantry;
+use super::report::{Figure, Target};
+use crate::process::{Run, repository};
+
+type Probe = fn(&Bench) -> Result<Vec<Figure>>;
+
+const PROBES: [(&str, Probe); 6] = [
+    ("start-up", start_up),
+    ("bandwidth", bandwidth),
+    ("cores", cores),
+    ("compile-time", compile_time),
+    ("memory", memory),
+    ("thrust", thrust),
+];
+
+/// Those whose names hold `filter`. The word `probes` selects them all.
+pub fn named(filter: &str) -> Vec<Probe> {
+    let chosen = PROBES.into_iter().filter(|(name, _)| filter == "probes" || name.contains(filter));
+    chosen.map(|(_, probe)| probe).collect()
+}
+
+pub struct Bench<'a> {
+    pub gantry: &'a Gantry,
+    /// For programs, and the code cache.
+    pub folder: &'a Path,
+}
+
+impl Bench<'_> {
+    /// Builds a CUDA probe, and returns the command that runs it.
+    fn cuda(&self, name: &str) -> Result<Command> {
+        let flags = "-O2 -std=c++17 -arch=compute_80 -cudart shared";
+        let program =
+            self.build(self.gantry.command("nvcc"), flags, &format!("probes/{name}.cu"))?;
+        let mut command = self.gantry.command(program);
+        command.env("GANTRY_CACHE_DIR", self.folder.join("cache")).env("CUDA_CACHE_DISABLE", "0");
+        Ok(command)
+    }
+
+    fn build(&self, mut compiler: Command, flags: &str, source: &str) -> Result<PathBuf> {
+        let source = repository().join("race").join(source);
+        let program = self.folder.join(source.file_stem().context("a source has no name")?);
+        let changed = |file: &Path| fs::metadata(file).and_then(|it| it.modified()).ok();
+        let header = repository().join("race/probes/probe.h");
+        if changed(&program) <= changed(&source).max(changed(&header)) {
+            compiler.args(flags.split(' ')).arg(source).arg("-o").arg(&program).run()?;
+        }
+        Ok(program)
+    }
+}
+
+/// The numbers among the words of a text.
+fn numbers<const N: usize>(text: &str) -> Result<[f64; N]> {
+    let found: Vec<f64> = text.split_whitespace().filter_map(|word| word.parse().ok()).collect();
+    found.try_into().map_err(|_| anyhow!("expected {N} numbers in: {text}"))
+}
+
+fn figure(what: &str, [a, b]: [f64; 2], unit: &str, target: Target) -> Figure {
+    let detail = format!("{a:.1} {unit} against {b:.1}");
+    Figure { what: what.into(), detail, ratio: a / b, target }
+}
+
+fn start_up(bench: &Bench) -> Result<Vec<Figure>> {
+    let empty = bench.build(Command::new("g++"), "-O2", "probes/empty.cpp")?;
+    let mut programs = [bench.cuda("small")?, Command::new(empty)];
+    // Cargo sets a search path, which would slow the empty program down.
+    programs[1].env_remove("LD_LIBRARY_PATH");
+    let mut best = [f64::INFINITY; 2];
+    for _ in 0..200 {
+        for (program, best) in programs.iter_mut().zip(&mut best) {
+            let start = Instant::now();
+            ensure!(program.status()?.success(), "{} failed", program.get_program().display());
+            *best = best.min(start.elapsed().as_secs_f64() * 1e6);
+        }
+    }
+    let what = "A small program with a warm cache, over an empty C++ program";
+    Ok(vec![figure(what, best, "µs", Target::AtMost(10.0))])
+}
+
+fn bandwidth(bench: &Bench) -> Result<Vec<Figure>> {
+    let flags = "-std=c++17 -O3 -mavx2 -mfma -fopenmp";
+    let ceilings = bench.build(Command::new("g++"), flags, "ceilings.cpp")?;
+    let mut probe = bench.cuda("bandwidth")?;
+    let text = Command::new(ceilings).env("OMP_PROC_BIND", "true").read()?;
+    let triad = text.lines().find(|line| line.starts_with("triad")).unwrap_or_default();
+    let [ordinary, streaming] = numbers(triad)?;
+    let [kernel, to, within, from] = numbers(&probe.read()?)?;
+    // Each is held to the ceiling for its own kind of store.
+    let rates = [
+        ("A triad kernel, over the C++ triad", [kernel, ordinary]),
+        ("A copy to the device, over the triad with non-temporal stores", [to, streaming]),
+        ("A copy within the device, over the same", [within, streaming]),
+        ("A copy from the device, over the same", [from, streaming]),
+    ];
+    Ok(rates.map(|(what, rates)| figure(what, rates, "GB/s", Target::AtLeast(0.85))).into())
+}
+
+fn cores(bench: &Bench) -> Result<Vec<Figure>> {
+    let mut probe = bench.cuda("compute")?;
+    let [one] = numbers(&probe.env("GANTRY_CPU_THREADS", "1").read()?)?;
+    let [two] = numbers(&probe.env("GANTRY_CPU_THREADS", "2").read()?)?;
+    let what = "A compute-bound kernel on one core, over two";
+    Ok(vec![figure(what, [one, two], "ms", Target::AtLeast(1.8))])
+}
+
+fn compile_time(bench: &Bench) -> Result<Vec<Figure>> {
+    let mut probe = bench.cuda("length")?;
+    let mut best = [f64::INFINITY; 6];
+    for _ in 0..3 {
+        let times: [f64; 6] = numbers(&probe.env("CUDA_CACHE_DISABLE", "1").read()?)?;
+        best = std::array::from_fn(|index| best[index].min(times[index]));
+    }
+    let styles = ["straight code", "divergent branches", "loops and barriers"];
+    let figures = styles.into_iter().zip(best.as_chunks().0).map(|(style, &[short, long])| {
+        let what = format!("Compiling a kernel 10 times as long: {style}");
+        figure(&what, [long, short], "ms", Target::AtMost(15.0))
+    });
+    Ok(figures.collect())
+}
+
+fn memory(bench: &Bench) -> Result<Vec<Figure>> {
+    let [small, large] = numbers(&bench.cuda("grid")?.read()?)?;
+    // Resident memory is counted only to within a few pages for each core.
+    let target = Target::AtMost(1.05);
+    Ok(vec![figure("Peak memory with a grid 10 times as large", [large, small], "MB", target)])
+}
+
+fn thrust(bench: &Bench) -> Result<Vec<Figure>> {
+    let [device, host] = numbers(&bench.cuda("sort")?.read()?)?;
+    let what = "`std::sort` of 4 million integers, over `thrust::sort`";
+    Ok(vec![figure(what, [host, device], "ms", Target::None)])
+}

@@ -1,0 +1,74 @@
+//! The results as Markdown.
+
+use super::rows::{Row, Set};
+
+/// A measured ratio.
+pub struct Figure {
+    pub what: String,
+    /// What it is the ratio of.
+    pub detail: String,
+    pub ratio: f64,
+    pub target: Target,
+}
+
+#[derive(Clone, Copy)]
+pub enum Target {
+    AtLeast(f64),
+    AtMost(f64),
+    None,
+}
+
+/// A set's headline figures. Those against C++ have no target.
+pub fn figures(set: &Set) -> Vec<Figure> {
+    let has_targets = set.rows.iter().all(|row| row.peers[0].runtime != "C++");
+    let mut figures = Vec::new();
+    let mut add = |what: &str, detail: String, ratio, least| {
+        let target = if has_targets { Target::AtLeast(least) } else { Target::None };
+        figures.push(Figure { what: format!("`{}`: {what}", set.name), detail, ratio, target });
+    };
+    let workloads = set.workloads();
+    if let Some(worst) = workloads.iter().min_by(|a, b| a.ratio().total_cmp(&b.ratio())) {
+        add("geometric mean", format!("{} workloads", workloads.len()), set.geometric_mean(), 1.5);
+        add("worst workload", worst.name.clone(), worst.ratio(), 0.8);
+        if has_targets {
+            let firsts = workloads.iter().map(|row| row.ratio_of(|entry| entry.first));
+            add("first launch, empty cache", "median".into(), median(firsts.collect()), 1.0);
+        }
+    }
+    for row in set.rows.iter().filter(|row| !row.is_workload()) {
+        add(&row.name, format!("{:.2} µs", row.ours.time), row.ratio(), 1.0);
+    }
+    figures
+}
+
+fn median(mut values: Vec<f64>) -> f64 {
+    values.sort_by(f64::total_cmp);
+    f64::midpoint(values[(values.len() - 1) / 2], values[values.len() / 2])
+}
+
+pub fn targets(figures: &[Figure]) -> String {
+    let lines = figures.iter().map(|Figure { what, detail, ratio, target }| {
+        let verdict = |is_met| if is_met { "met" } else { "**missed**" };
+        let target = match *target {
+            Target::AtLeast(least) => format!("at least {least}: {}", verdict(*ratio >= least)),
+            Target::AtMost(most) => format!("at most {most}: {}", verdict(*ratio <= most)),
+            Target::None => "none".into(),
+        };
+        format!("| {what} | {detail} | {ratio:.2} | {target} |\n")
+    });
+    let header = "| Measurement | Result | Ratio | Target |\n| --- | --- | ---: | --- |\n";
+    header.to_owned() + &lines.collect::<String>()
+}
+
+pub fn table(set: &Set) -> String {
+    let Some(sample) = set.rows.first() else { return String::new() };
+    let peers: String = sample.peers.iter().map(|peer| format!(" {} |", peer.runtime)).collect();
+    let mut text = format!("{}:\n\n| Workload | gantry |{peers} Ratio |\n", set.title);
+    text += &format!("| --- |{}\n", " ---: |".repeat(sample.peers.len() + 2));
+    for row @ Row { name, unit, ours, peers } in &set.rows {
+        let unit = unit.replace('u', "µ");
+        let times = [ours].into_iter().chain(peers).map(|it| format!(" {:.2} {unit} |", it.time));
+        text += &format!("| {name} |{} {:.2} |\n", times.collect::<String>(), row.ratio());
+    }
+    text + "\n"
+}
