@@ -1,0 +1,35 @@
+//! Each kernel either compiles, or is refused for a reason that is not a bug of the compiler's.
+
+use gantry_simt::{BlockShape, Compiled, Isa, Options};
+
+pub(crate) fn run(text: &[u8]) -> bool {
+    !compile(text).is_empty()
+}
+
+/// The kernels that compile. The text's length picks the options, so that a file repeats its run.
+pub fn compile(text: &[u8]) -> Vec<Compiled> {
+    let Ok(module) = gantry_ptx::parse(text) else { return Vec::new() };
+    let options = options(text.len());
+    let results = module.kernels().map(|(index, _)| gantry_simt::compile(&module, index, &options));
+    let explained = results.map(|result| {
+        result.inspect_err(|error| {
+            let diagnostic = module.diagnostic(&error.message, error.span);
+            assert!(!error.message.contains("has a bug"), "{diagnostic}");
+        })
+    });
+    explained.flatten().collect()
+}
+
+/// The lists' lengths have no common factor, so every combination comes up.
+fn options(number: usize) -> Options {
+    use BlockShape::{Any, Exact, Line};
+    fn pick<T: Copy>(number: usize, choices: &[T]) -> T {
+        choices[number % choices.len()]
+    }
+    let exact = [[1, 1, 1], [256, 1, 1], [33, 1, 1], [16, 16, 1], [5, 3, 2]].map(Exact);
+    let block = pick(number, &[&exact[..], &[Line, Any]].concat());
+    let mut options = Options::new(pick(number, &[Isa::Avx2, Isa::Avx512, Isa::Portable]), block);
+    options.gang_width = pick(number, &[None, Some(4), Some(8), Some(16), Some(32)]);
+    options.optimize = pick(number, &[true, true, true, false]);
+    options
+}

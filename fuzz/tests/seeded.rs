@@ -1,0 +1,78 @@
+//! A short, repeatable run of each target. `FUZZ_SEED` picks other inputs, `FUZZ_SCALE` more.
+
+use std::path::Path;
+use std::{env, fs, panic};
+
+use gantry_cpu::llvm;
+use gantry_fuzz::{COMPILER, IMAGE, Mutator, PTX, Target};
+
+fn setting(name: &str) -> u64 {
+    env::var(name).map_or(1, |text| text.parse().unwrap_or_else(|_| panic!("{name} is no number")))
+}
+
+fn fuzz(target: &Target, cases: u64) {
+    let seeds = (target.seeds)();
+    for seed in &seeds {
+        assert!((target.run)(seed), "a seed is refused:\n{}", String::from_utf8_lossy(seed));
+    }
+    let (mutator, cases) = (Mutator::new(&seeds), cases * setting("FUZZ_SCALE"));
+    let mut random = fastrand::Rng::with_seed(setting("FUZZ_SEED"));
+    let (mut accepted, mut failed) = (0, Vec::new());
+    for case in 0..cases {
+        let mut input = random.choice(&seeds).unwrap().clone();
+        mutator.mutate(&mut input, random.u64(..));
+        match panic::catch_unwind(|| (target.run)(&input)) {
+            Ok(is_accepted) => accepted += u64::from(is_accepted),
+            Err(_) => {
+                let name = format!("{}-{case}", target.name);
+                let file = Path::new(env!("CARGO_TARGET_TMPDIR")).join(name);
+                fs::write(&file, input).unwrap();
+                eprintln!("the input of that panic is {}", file.display());
+                failed.push(file);
+            }
+        }
+    }
+    assert!(failed.is_empty(), "{} of {cases} inputs found a fault", failed.len());
+    // Edits that are all fatal, or all harmless, would test little.
+    assert!((cases / 20..cases).contains(&accepted), "{accepted} of {cases} were accepted");
+}
+
+#[test]
+fn ptx() {
+    fuzz(&PTX, 2000);
+}
+
+#[test]
+fn image() {
+    fuzz(&IMAGE, 10_000);
+}
+
+#[test]
+fn compiler() {
+    fuzz(&COMPILER, 2000);
+}
+
+#[test]
+fn llvm_takes_what_the_compiler_emits() {
+    fn run(text: &[u8]) -> bool {
+        let kernels = gantry_fuzz::compiler::compile(text);
+        for kernel in &kernels {
+            llvm::object(&kernel.llvm_ir, kernel.llvm_passes, llvm::Target::HOST).unwrap();
+        }
+        !kernels.is_empty()
+    }
+    fuzz(&Target { name: "llvm", run, ..COMPILER }, 100);
+}
+
+/// Each file is named after its target and the fault that it showed.
+#[test]
+fn inputs_that_once_found_a_fault() {
+    for entry in fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("found")).unwrap() {
+        let file = entry.unwrap().path();
+        let name = file.file_name().unwrap().to_str().unwrap();
+        let mut targets = gantry_fuzz::TARGETS.into_iter();
+        let target = targets.find(|target| name.starts_with(target.name)).expect(name);
+        eprintln!("{name}");
+        (target.run)(&fs::read(&file).unwrap());
+    }
+}
