@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 use clap::builder::{OsStringValueParser, PathBufValueParser, TypedValueParser};
-use clap::{ArgGroup, Args, Parser};
+use clap::{ArgGroup, Args, Parser, ValueHint};
 
 use crate::compile::Choice;
 use crate::devices;
@@ -43,6 +43,14 @@ pub enum Cli {
         #[arg(long, value_enum, default_value_t = Format::Sh)]
         format: Format,
     },
+    /// Print a script that completes this command in a shell
+    #[command(after_help = "Examples:
+  source <(gantry completions bash)
+  gantry completions fish > ~/.config/fish/completions/gantry.fish")]
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
 }
 
 /// What decides the environment of a program.
@@ -79,7 +87,7 @@ pub struct RunArgs {
     #[arg(short = 'D', value_name = "NAME[=VALUE]", requires = "files")]
     pub defines: Vec<OsString>,
     /// Look for headers in a folder
-    #[arg(short = 'I', value_name = "DIR", requires = "files")]
+    #[arg(short = 'I', value_name = "DIR", value_hint = ValueHint::DirPath, requires = "files")]
     pub includes: Vec<OsString>,
     /// Pass one argument to the compiler
     #[arg(
@@ -91,7 +99,7 @@ pub struct RunArgs {
     )]
     pub flags: Vec<OsString>,
     /// The program's arguments or, with no FILE, the command to run
-    #[arg(last = true, value_name = "ARGS")]
+    #[arg(last = true, value_name = "ARGS", value_hint = ValueHint::AnyPath)]
     pub rest: Vec<OsString>,
 }
 

@@ -1,10 +1,11 @@
 //! The user's cache folder, which several processes may be filling at once.
 
 use std::fs::{self, DirBuilder, File};
-use std::os::unix::fs::DirBuilderExt;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
 use crate::search::variable;
 
@@ -18,7 +19,22 @@ pub fn root() -> Result<PathBuf> {
         .context(
             "gantry needs a cache folder, and HOME is not set\n  help: set GANTRY_CACHE_DIR",
         )?;
-    Ok(std::path::absolute(root)?)
+    let root = std::path::absolute(root)?;
+    ["lib", "builds", "toolkit"].iter().try_for_each(|name| require_private(&root.join(name)))?;
+    Ok(root)
+}
+
+/// What is in these folders gets run, so nobody but the user and root may be able to change it.
+fn require_private(folder: &Path) -> Result<()> {
+    let Ok(found) = fs::metadata(folder) else { return Ok(()) };
+    let is_trusted = [0, nix::unistd::geteuid().as_raw()].contains(&found.uid());
+    ensure!(
+        is_trusted && found.mode() & 0o022 == 0,
+        "another user can write to {}, so gantry will not run what is in it\n  \
+         help: remove it, or set GANTRY_CACHE_DIR to a folder of your own",
+        folder.display()
+    );
+    Ok(())
 }
 
 /// Waits until no other process is changing `entry`, and keeps them out until the result is dropped.
@@ -65,4 +81,34 @@ pub fn fill_once(
         let _ = fs::remove_dir_all(&staging);
     }
     filled
+}
+
+/// Removes the entries of `folder` that are older than `lifetime`, and the oldest beyond `bytes`.
+/// Failing to tidy up is no reason to fail.
+pub fn trim(folder: &Path, lifetime: Duration, bytes: u64) {
+    /// Another process may be about to run an entry that is younger than this.
+    const GRACE: Duration = Duration::from_secs(60 * 60);
+    let paths = fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
+    // Taking the lock renews its time, so an entry that is being made is young.
+    let aged = paths.filter(|path| path.is_dir()).filter_map(|entry| {
+        let lock = lock_path(&entry.with_extension(""));
+        Some((fs::metadata(&lock).ok()?.modified().ok()?.elapsed().ok()?, entry, lock))
+    });
+    let mut entries: Vec<_> = aged.collect();
+    entries.sort();
+    let mut total = 0;
+    for (age, entry, lock) in entries {
+        total += size(&entry);
+        if age > lifetime || (total > bytes && age > GRACE) {
+            let _ = fs::remove_dir_all(&entry).and_then(|()| fs::remove_file(&lock));
+        }
+    }
+}
+
+fn size(folder: &Path) -> u64 {
+    let sizes = fs::read_dir(folder).into_iter().flatten().flatten().filter_map(|entry| {
+        let found = entry.metadata().ok()?;
+        Some(if found.is_dir() { size(&entry.path()) } else { found.len() })
+    });
+    sizes.sum()
 }

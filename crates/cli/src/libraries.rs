@@ -4,6 +4,7 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 
@@ -15,12 +16,19 @@ mod embedded {
 }
 use embedded::{Content, LIBRARIES, LIBRARIES_ID};
 
+/// For the libraries of other builds of gantry, which old build folders may refer to.
+const KEPT_BYTES: u64 = 512 << 20;
+
 /// Unpacks the libraries unless that has been done, and returns their folder.
 pub fn unpack() -> Result<PathBuf> {
-    let folder = cache::root()?.join("lib").join(LIBRARIES_ID);
+    let all_builds = cache::root()?.join("lib");
+    let folder = all_builds.join(LIBRARIES_ID);
     cache::fill_once(&folder, is_complete, |staging| {
-        write_all(staging)
-            .with_context(|| format!("cannot unpack libraries into {}", folder.display()))
+        cache::trim(&all_builds, Duration::MAX, KEPT_BYTES);
+        write_all(staging).with_context(|| {
+            let hint = "set GANTRY_CACHE_DIR to keep the cache elsewhere";
+            format!("cannot unpack libraries into {} ({hint})", folder.display())
+        })
     })?;
     Ok(folder)
 }

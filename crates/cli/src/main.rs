@@ -19,7 +19,7 @@ use std::io::{ErrorKind, Write};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 
 use args::Cli;
 use environment::Environment;
@@ -45,6 +45,11 @@ fn dispatch(cli: Cli) -> Result<()> {
         Cli::Devices { json } => print(devices::report(json)?.as_bytes()),
         Cli::Env { setup, format } => {
             print(&shell::script(&Environment::prepare(&setup)?, format)?)
+        }
+        Cli::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "gantry", &mut script);
+            print(&script)
         }
     }
 }

@@ -78,3 +78,11 @@ fn forget_in_forked_children() {
         unsafe { libc::pthread_atfork(None, None, Some(forget)) };
     }
 }
+
+/// A line to end an error with, where `ulimit -v` may be why a thread or LLVM did not start.
+pub fn address_space_note() -> &'static str {
+    match host::address_space_is_limited() {
+        true => "\n  note: `ulimit -v` is set; compiling a kernel takes 500 MB of address space",
+        false => "",
+    }
+}

@@ -4,6 +4,7 @@
 
 mod builds;
 mod command;
+mod hardship;
 mod inspect;
 mod interfaces;
 mod programs;
@@ -22,6 +23,7 @@ fn main() -> ExitCode {
     let tests = [
         command::tests(),
         inspect::tests(),
+        hardship::tests(),
         sources::tests(),
         builds::tests(),
         interfaces::tests(),

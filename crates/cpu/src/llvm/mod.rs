@@ -14,7 +14,7 @@ use std::sync::{Mutex, MutexGuard, OnceLock};
 
 use gantry_device::{Error, Result};
 
-use crate::process::Process;
+use crate::process::{Process, address_space_note};
 use crate::settings::Settings;
 use crate::sys::lock;
 
@@ -114,11 +114,11 @@ impl Helpers {
             Some(helper) => helper,
             None => {
                 let helper = Helper::start(settings)?;
-                helper.send(request).map_err(|_| Error::System(helper.last_words()))?;
+                helper.send(request).map_err(|_| helper.death())?;
                 helper
             }
         };
-        let answer = helper.receive().map_err(|_| Error::System(helper.last_words()))?;
+        let answer = helper.receive().map_err(|_| helper.death())?;
         *slot = Some(helper);
         Ok(answer)
     }
@@ -139,14 +139,15 @@ impl Helper {
         let mut tried = Vec::new();
         for library in locate::libraries(settings) {
             let mut helper = Self::spawn(&library, settings).map_err(|error| {
-                Error::System(format!("cannot start the process that runs LLVM: {error}"))
+                let note = address_space_note();
+                Error::System(format!("cannot start the process that runs LLVM: {error}{note}"))
             })?;
             match helper.greet() {
                 Ok(()) => return Ok(helper),
                 Err(reason) => tried.push((library, reason)),
             }
         }
-        Err(Error::NoCompiler(locate::advice(settings, &tried)))
+        Err(Error::NoCompiler(locate::advice(settings, &tried) + address_space_note()))
     }
 
     fn spawn(library: &Path, settings: &Settings) -> io::Result<Self> {
@@ -183,6 +184,10 @@ impl Helper {
             [status, reason] if status == wire::FAILED => Ok(Err(text(&reason))),
             _ => Err(io::ErrorKind::InvalidData.into()),
         }
+    }
+
+    fn death(&self) -> Error {
+        Error::System(self.last_words() + address_space_note())
     }
 
     /// Explains the helper's death.

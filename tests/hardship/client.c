@@ -1,0 +1,62 @@
+// A program for the tests of faults to run. Usage: client SCENARIO
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "driver.h"
+
+enum { BLOCKS = 8, OUT_OF_MEMORY = 2 };
+
+static Pointer words;
+
+static Handle compute(unsigned step) {
+  Handle module, kernel = load_kernel(&module, step);
+  OK(cuMemsetD32Async(words, 100, BLOCKS * BLOCK, NULL));
+  OK(launch(kernel, BLOCKS, words, NULL));
+  require_all(words, BLOCKS, 100 + step, NULL);
+  return kernel;
+}
+
+// Takes all that the device grants, in ever smaller pieces, and gives it back.
+static void exhaust_memory(void) {
+  static Pointer taken[4096];
+  int count = 0;
+  for (size_t bytes = (size_t)1 << 62; bytes >= 1 << 20; bytes /= 2) {
+    int status;
+    while ((status = cuMemAlloc_v2(&taken[count], bytes)) == 0) REQUIRE(++count < 4096);
+    REQUIRE(status == OUT_OF_MEMORY);
+  }
+  REQUIRE(count > 0);
+  while (count > 0) OK(cuMemFree_v2(taken[--count]));
+}
+
+static void leave_work_in_flight(Handle kernel) {
+  const unsigned blocks = 1 << 16;
+  Pointer many;
+  OK(cuMemAlloc_v2(&many, blocks * BLOCK * 4));
+  for (int i = 0; i < 5000; i++) OK(launch(kernel, blocks, many, NULL));
+}
+
+// The child's calls must fail, and its exit handlers must not wait for threads that it lacks.
+static void fork_and_exit(Handle kernel) {
+  for (int i = 0; i < 200; i++) OK(launch(kernel, BLOCKS, words, NULL));
+  const pid_t child = fork();
+  if (child == 0) exit(launch(kernel, BLOCKS, words, NULL) == 0 || cuCtxSynchronize() == 0);
+  int status = -1;
+  REQUIRE(waitpid(child, &status, 0) == child && status == 0);
+  require_all(words, BLOCKS, 100 + 201, NULL);
+}
+
+int main(int argc, char **argv) {
+  const char *scenario = argc > 1 ? argv[1] : "";
+  start();
+  OK(cuMemAlloc_v2(&words, BLOCKS * BLOCK * 4));
+  Handle kernel = compute(1);
+  if (!strcmp(scenario, "exhaust")) exhaust_memory();
+  if (!strcmp(scenario, "fork")) fork_and_exit(kernel);
+  compute(2);
+  compute(3);
+  if (!strcmp(scenario, "exit")) leave_work_in_flight(kernel);
+  puts("PASS");
+  return 0;
+}
