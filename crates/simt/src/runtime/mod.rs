@@ -5,7 +5,10 @@
 //! [`BlockContext`], so an object file can be cached and mapped anywhere. It expects the default
 //! floating-point environment.
 
+pub mod service;
+
 use serde::{Deserialize, Serialize};
+pub use service::Service;
 
 /// The name of the generated function.
 pub const ENTRY: &str = "gantry_kernel";
@@ -158,32 +161,6 @@ pub enum Trap {
     DivergentBarrier,
     /// A matrix instruction ran in a warp that lacks some of its lanes.
     PartialWarp,
-}
-
-/// What a thread can ask of the runtime, with the arguments that it passes.
-#[repr(u32)]
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Service {
-    /// `vprintf(format, arguments)`
-    Printf,
-    /// `malloc(bytes, alignment)`
-    Malloc,
-    /// `free(address)`
-    Free,
-    /// `(message, file, line, function, tid.x, tid.y, tid.z)` of a failed `assert`.
-    AssertFail,
-    /// Nanoseconds since the Unix epoch, never falling.
-    Nanoseconds,
-    /// `(a, b, c, rounding)`: the `f64` `a * b + c`, rounded once.
-    ///
-    /// Floats are passed as bits. `rounding` is 1 toward zero, 2 down and 3 up.
-    FmaF64,
-    /// `(a, b, 0, rounding)`: the `f64` `a * b`.
-    MulF64,
-    /// `(a, b, 0, rounding)`: the `f64` `a / b`.
-    DivF64,
-    /// `(a, 0, 0, rounding)`: the `f64` square root.
-    SqrtF64,
 }
 
 /// Lanes that stopped at one point for one reason.

@@ -1,0 +1,27 @@
+//! What the code asks the runtime to do.
+
+/// What a thread can ask of the runtime, with the arguments that it passes.
+#[repr(u32)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Service {
+    /// `vprintf(format, arguments)`
+    Printf,
+    /// `malloc(bytes, alignment)`
+    Malloc,
+    /// `free(address)`
+    Free,
+    /// `(message, file, line, function, tid.x, tid.y, tid.z)` of a failed `assert`.
+    AssertFail,
+    /// Nanoseconds since the Unix epoch, never falling.
+    Nanoseconds,
+    /// `(a, b, c, rounding)`: the `f64` `a * b + c`, rounded once.
+    ///
+    /// Floats are passed as bits. `rounding` is 1 toward zero, 2 down and 3 up.
+    FmaF64,
+    /// `(a, b, 0, rounding)`: the `f64` `a * b`.
+    MulF64,
+    /// `(a, b, 0, rounding)`: the `f64` `a / b`.
+    DivF64,
+    /// `(a, 0, 0, rounding)`: the `f64` square root.
+    SqrtF64,
+}
