@@ -1,0 +1,67 @@
+//! Instructions that the CPU must refuse, and the reason that it must give.
+
+use gantry::{Device, Shape};
+
+use crate::devices::HEADER;
+
+/// The error from running one instruction in a block of so many threads.
+fn failure(instruction: &str, threads: u32) -> String {
+    let text = format!(
+        "{HEADER}.visible .entry test() {{\n\
+         .reg .pred p; .reg .b16 h; .reg .b32 r; .reg .b64 d;\n{instruction};\nret;\n}}\n"
+    );
+    let attempt = || {
+        let device = Device::open_named("cpu")?;
+        let (queue, kernel) = (device.create_queue()?, device.load(&text)?.kernel("test")?);
+        // SAFETY: none of these kernels touches memory before it fails.
+        unsafe { queue.launch(&kernel, Shape::new(1, threads)).run()? };
+        queue.synchronize()
+    };
+    attempt().expect_err(instruction).to_string()
+}
+
+#[test]
+fn later_instructions_are_refused_by_name() {
+    let later = [
+        ("min.xorsign.abs.f32 r, r, r", "8.6"),
+        ("cvt.rn.satfinite.e4m3x2.f32 h, r, r", "8.9"),
+        ("add.bf16 h, h, h", "9.0"),
+        ("max.relu.s32 r, r, r", "9.0"),
+        ("elect.sync r|p, -1", "9.0"),
+        ("barrier.cluster.arrive", "9.0"),
+        ("mbarrier.try_wait.b64 p, [d], d", "9.0"),
+        ("atom.exch.b128 d, [d], d", "9.0"),
+        ("wgmma.fence.sync.aligned", "9.0"),
+        ("redux.sync.min.f32 r, r, -1", "10.0"),
+        ("ld.global.v4.f64 {d, d, d, d}, [d]", "10.0"),
+    ];
+    for (instruction, capability) in later {
+        let name = instruction.split(' ').next().unwrap();
+        let (wanted, error) =
+            (format!("`{name}` needs compute capability {capability}"), failure(instruction, 32));
+        assert!(error.contains(&wanted), "{error}");
+    }
+}
+
+#[test]
+fn invalid_forms_are_refused() {
+    let invalid = [
+        ("fma.f32 r, r, r, r", "needs `.rn`"),
+        ("add.ftz.f64 d, d, d", "`.ftz` is unknown or out of place"),
+        ("cvt.f32.s32 r, r", "needs a rounding modifier"),
+        ("setp.lt.b32 p, r, r", "needs `.eq` or `.ne`"),
+        ("add.u32 r, r, d", "has 64 bits where `.u32` is needed"),
+        ("cp.async.cg.shared.global [r], [d], 8", "cannot copy that many bytes"),
+        ("mma.sync.aligned.m16n8k32.row.col.f32.f16.f16.f32 r, r, r, r", "has no such shape"),
+    ];
+    for (instruction, wanted) in invalid {
+        let error = failure(instruction, 32);
+        assert!(error.contains(wanted), "{error}");
+    }
+}
+
+#[test]
+fn a_matrix_instruction_needs_a_whole_warp() {
+    let error = failure("movmatrix.sync.aligned.m8n8.trans.b16 r, r", 48);
+    assert!(error.contains("fewer than 32 threads"), "{error}");
+}
