@@ -7,8 +7,8 @@ use clap::builder::{OsStringValueParser, PathBufValueParser, TypedValueParser};
 use clap::{ArgGroup, Args, Parser, ValueHint};
 
 use crate::compile::Choice;
-use crate::devices;
 use crate::shell::Format;
+use crate::{devices, profile};
 
 /// Runs CUDA programs with or without a GPU.
 #[derive(Parser)]
@@ -98,6 +98,8 @@ pub struct RunArgs {
         allow_hyphen_values = true
     )]
     pub flags: Vec<OsString>,
+    #[command(flatten)]
+    pub profile: profile::Options,
     /// The program's arguments or, with no FILE, the command to run
     #[arg(last = true, value_name = "ARGS", value_hint = ValueHint::AnyPath)]
     pub rest: Vec<OsString>,

@@ -10,9 +10,11 @@ mod inspect;
 mod intercept;
 mod libraries;
 mod preflight;
+mod profile;
 mod run;
 mod search;
 mod shell;
+mod supervise;
 mod toolkit;
 
 use std::io::{ErrorKind, Write};

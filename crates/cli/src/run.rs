@@ -1,17 +1,20 @@
 //! `gantry run`.
 
-use std::io::ErrorKind;
+use std::ffi::OsStr;
+use std::io::{self, ErrorKind};
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Error, Result, anyhow};
 
 use crate::args::RunArgs;
 use crate::compile::Build;
 use crate::environment::Environment;
-use crate::{preflight, search, toolkit};
+use crate::profile::Profile;
+use crate::{preflight, search, supervise, toolkit};
 
 /// Becomes the program, so that its exit status, signals and terminal are the caller's own.
+/// A profiled program is a child, and this process ends as it did.
 /// Returns only on failure, or when there was nothing to do but fetch the toolkit.
 pub fn run(args: &RunArgs) -> Result<()> {
     let environment = Environment::prepare(&args.setup)?;
@@ -28,16 +31,24 @@ pub fn run(args: &RunArgs) -> Result<()> {
         return Ok(());
     };
 
-    let error = environment.command(&program).args(arguments).exec();
-    let name = Path::new(&program);
-    if name.extension().is_some_and(|extension| extension == "cu") {
-        bail!(
-            "{} is not a command\n  help: sources go before `--`: gantry run {0}",
-            name.display()
-        );
+    let mut command = environment.command(&program);
+    command.args(arguments);
+    let Some(profile) = Profile::attach(&args.profile, &mut command)? else {
+        return Err(cannot_run(&program, command.exec()));
+    };
+    let status = supervise::run(&mut command).map_err(|error| cannot_run(&program, error))?;
+    profile.report()?;
+    supervise::exit_like(status)
+}
+
+/// Explains why a program did not start.
+pub fn cannot_run(program: &OsStr, error: io::Error) -> Error {
+    let name = Path::new(program).display();
+    if Path::new(program).extension().is_some_and(|extension| extension == "cu") {
+        anyhow!("{name} is not a command\n  help: sources go before `--`: gantry run {name}")
+    } else if program == "nvcc" && error.kind() == ErrorKind::NotFound {
+        anyhow!("nvcc was not found\n  help: {}", toolkit::HOW_TO_GET)
+    } else {
+        anyhow!(error).context(format!("cannot run {name}"))
     }
-    if program == "nvcc" && error.kind() == ErrorKind::NotFound {
-        bail!("nvcc was not found\n  help: {}", toolkit::HOW_TO_GET);
-    }
-    Err(anyhow!(error).context(format!("cannot run {}", name.display())))
 }

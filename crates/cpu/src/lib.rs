@@ -15,6 +15,7 @@ mod memory;
 mod module;
 mod pool;
 mod process;
+pub mod profile;
 mod queue;
 mod services;
 mod settings;

@@ -10,6 +10,7 @@ use crate::host::{self, Processor};
 use crate::llvm::Helpers;
 use crate::memory::Budget;
 use crate::pool::Pool;
+use crate::profile::Recorder;
 use crate::queue::Callbacks;
 use crate::settings::Settings;
 
@@ -24,6 +25,7 @@ pub struct Process {
     pub callbacks: Callbacks,
     pub llvm: Helpers,
     pub cache: Cache,
+    pub profile: Recorder,
 }
 
 impl Process {
@@ -51,6 +53,7 @@ impl Process {
             callbacks: Callbacks::default(),
             llvm: Helpers::default(),
             cache: Cache::new(settings.cache_folder.clone(), settings.cache_bytes),
+            profile: Recorder::from_environment(),
             settings,
         })
     }

@@ -7,6 +7,7 @@ mod command;
 mod hardship;
 mod inspect;
 mod interfaces;
+mod profile;
 mod programs;
 mod sources;
 mod support;
@@ -23,6 +24,7 @@ fn main() -> ExitCode {
     let tests = [
         command::tests(),
         inspect::tests(),
+        profile::tests(),
         hardship::tests(),
         sources::tests(),
         builds::tests(),

@@ -20,8 +20,8 @@ use crate::device::{self, SHARED_BYTES_PER_MULTIPROCESSOR};
 /// A queued launch.
 pub struct Grid {
     pub code: Arc<Code>,
-    shape: [u32; 3],
-    block: [u32; 3],
+    pub shape: [u32; 3],
+    pub block: [u32; 3],
     dynamic_shared_bytes: u32,
     id: u64,
     arguments: SmallVec<[u8; 64]>,

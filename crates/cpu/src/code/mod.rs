@@ -37,6 +37,7 @@ pub struct Code {
 impl Code {
     pub fn build(program: &Arc<Program>, kernel: usize, options: &Options) -> Result<Self> {
         let process = program.process;
+        let began = process.profile.begin();
         let declared = &program.image.kernels()[kernel];
         let function = declared.function.expect("a PTX image says where each kernel is");
         let identity = (
@@ -54,7 +55,9 @@ impl Code {
         let dump = process.settings.dump_folder.as_deref().map(|folder| {
             move |extension: &str, bytes: &[u8]| dump(folder, &declared.name, key, extension, bytes)
         });
-        let entry = match process.cache.load(key).filter(|it| is_current(it) && dump.is_none()) {
+        let cached = process.cache.load(key).filter(|it| is_current(it) && dump.is_none());
+        let was_cached = cached.is_some();
+        let entry = match cached {
             Some(entry) => entry,
             None => {
                 process.llvm.warm_up(&process.settings);
@@ -73,14 +76,16 @@ impl Code {
         if process.settings.perf_map {
             name_for_perf(&executable, &declared.demangled());
         }
-        Ok(Self {
+        let code = Self {
             program: program.clone(),
             kernel,
             layout: entry.layout,
             symbols,
             polls: AtomicBool::new(false),
             executable,
-        })
+        };
+        process.profile.built(&code, was_cached, began);
+        Ok(code)
     }
 }
 
@@ -93,9 +98,10 @@ fn lower(program: &Program, function: usize, options: &Options) -> Result<Compil
             gantry_simt::compile(&ptx, function, &options)
         })
     };
-    let thread = start(512 << 20)
-        .or_else(|_| start(32 << 20))
-        .map_err(|error| Error::System(format!("cannot start the compiler's thread: {error}")))?;
+    let thread = start(512 << 20).or_else(|_| start(32 << 20)).map_err(|error| {
+        let note = crate::process::address_space_note();
+        Error::System(format!("cannot start the compiler's thread: {error}{note}"))
+    })?;
     let compiled = thread.join().map_err(|panic| {
         let text = panic.downcast_ref::<String>().map(String::as_str);
         let reason = text.or(panic.downcast_ref::<&str>().copied()).unwrap_or("no reason given");

@@ -8,6 +8,7 @@ use std::sync::atomic::Ordering::{AcqRel, Relaxed};
 use gantry_simt::runtime::Schedule;
 
 use crate::block::Grid;
+use crate::profile::Began;
 use crate::queue::Stream;
 use crate::transfer::Transfer;
 
@@ -21,6 +22,7 @@ pub enum Work {
 pub struct Job {
     pub stream: Arc<Stream>,
     pub work: Work,
+    pub began: Began,
     units: u64,
     /// The first unit that no worker has claimed.
     next: AtomicU64,
@@ -33,7 +35,15 @@ impl Job {
             Work::Grid(grid) => grid.blocks(),
             Work::Transfer(transfer) => transfer.pieces(),
         };
-        Self { stream, work, units, next: AtomicU64::new(0), unfinished: AtomicU64::new(units) }
+        let began = stream.scope.process.profile.begin();
+        Self {
+            stream,
+            work,
+            began,
+            units,
+            next: AtomicU64::new(0),
+            unfinished: AtomicU64::new(units),
+        }
     }
 
     pub fn units(&self) -> u64 {

@@ -69,9 +69,10 @@ impl Pool {
             };
             let worker = SignalStack::new().and_then(spawn).map_err(|error| {
                 Error::System(format!(
-                    "cannot start {} worker threads: {error}\n  \
+                    "cannot start {} worker threads: {error}{}\n  \
                      help: set GANTRY_CPU_THREADS to fewer",
-                    self.threads
+                    self.threads,
+                    crate::process::address_space_note()
                 ))
             })?;
             handles.push(worker.into_pthread_t());
@@ -112,6 +113,7 @@ impl Pool {
     }
 
     fn retire(&self, job: &Arc<Job>) {
+        job.stream.scope.process.profile.finished(&job.stream, &job.work, job.began);
         let mut jobs = self.board.jobs.write().unwrap_or_else(PoisonError::into_inner);
         jobs.retain(|other| !Arc::ptr_eq(other, job));
     }

@@ -54,7 +54,11 @@ impl Transfer {
         Self { to, source: Source::Pattern(pattern.into()), extent, piece_bytes }
     }
 
-    fn bytes(&self) -> u64 {
+    pub fn is_fill(&self) -> bool {
+        matches!(self.source, Source::Pattern(_))
+    }
+
+    pub fn bytes(&self) -> u64 {
         self.extent.width.saturating_mul(self.extent.height).saturating_mul(self.extent.depth)
     }
 
