@@ -48,7 +48,10 @@ pub fn run(filter: &str) -> Result<()> {
         let mut race = gantry.command(repository().join("race/run"));
         race.arg(repository().join("race").join(name)).arg(filter).env("RACE_RESULTS", &results);
         race.env("OCL_ICD_VENDORS", peers::install(&std::path::absolute(peers)?)?).run()?;
-        sets.push(Set::parse(name, title, &fs::read_to_string(results)?)?);
+        let mut set = Set::parse(name, title, &fs::read_to_string(results)?)?;
+        // Every set starts with the same rows of launch overhead.
+        set.rows.retain(|row| row.is_workload() || name == SETS[0].0);
+        sets.push(set);
     }
     let mut figures: Vec<_> = sets.iter().flat_map(report::figures).collect();
     for probe in probes {

@@ -28,7 +28,7 @@ pub fn figures(set: &Set) -> Vec<Figure> {
     };
     let workloads = set.workloads();
     if let Some(worst) = workloads.iter().min_by(|a, b| a.ratio().total_cmp(&b.ratio())) {
-        add("geometric mean", format!("{} workloads", workloads.len()), set.geometric_mean(), 1.5);
+        add("geometric mean", format!("over {}", workloads.len()), set.geometric_mean(), 1.5);
         add("worst workload", worst.name.clone(), worst.ratio(), 0.8);
         if has_targets {
             let firsts = workloads.iter().map(|row| row.ratio_of(|entry| entry.first));
