@@ -55,6 +55,7 @@ macro_rules! api {
 
 api! {
     LLVMGetVersion(*mut u32, *mut u32, *mut u32);
+    LLVMParseCommandLineOptions(c_int, *const Text, Text);
     LLVMContextCreate() -> Ref;
     LLVMContextDispose(Ref);
     LLVMCreateMemoryBufferWithMemoryRangeCopy(*const u8, usize, Text) -> Ref;
@@ -143,6 +144,10 @@ impl Llvm {
                     }
                 }
             }
+            // A gang's vectors are split into registers in turn, which interleaves independent
+            // chains. LLVM's scheduler would put them one after another to save registers.
+            let options = [c"gantry-llvm", c"-enable-misched=false"].map(CStr::as_ptr);
+            (llvm.LLVMParseCommandLineOptions)(2, options.as_ptr(), c"".as_ptr());
             Ok(llvm)
         }
     }

@@ -48,7 +48,7 @@ impl Process {
         let settings = Settings::from_environment()?;
         Ok(Self {
             processor: Processor::detect(),
-            budget: Budget::new(host::memory_bytes()),
+            budget: Budget::new(settings.memory_bytes),
             pool: Pool::new(settings.threads),
             callbacks: Callbacks::default(),
             llvm: Helpers::default(),

@@ -12,6 +12,8 @@ const DEFAULT_CACHE_BYTES: u64 = 256 << 20;
 pub struct Settings {
     /// Worker threads.
     pub threads: u32,
+    /// The size of device memory.
+    pub memory_bytes: u64,
     pub gang_width: Option<u32>,
     pub optimize: bool,
     /// Whether to emit the IR that a processor without AVX2 would get.
@@ -30,12 +32,16 @@ impl Settings {
     pub fn from_environment() -> Result<Self> {
         let expected = format!("a number from 1 to {MAX_THREADS}");
         let threads = number("GANTRY_CPU_THREADS", &expected, |n| (1..=MAX_THREADS).contains(&n))?;
+        let mebibytes = number("GANTRY_CPU_MEMORY_MIB", "a number above 0", |count| count > 0)?;
+        // Programs that fill a device keep a copy on the host, and here that is the same memory.
+        let default_memory = || crate::host::memory_bytes() / 2;
         let is_width = |width| [4, 8, 16, 32].contains(&width);
         // CUDA's own variables are read as leniently as its driver reads them.
         let cuda = |name| env::var(name).ok()?.trim().parse::<u64>().ok();
         let cache_is_on = cuda("CUDA_CACHE_DISABLE").unwrap_or(0) == 0;
         Ok(Self {
             threads: threads.unwrap_or_else(|| crate::host::usable_cores().min(MAX_THREADS)),
+            memory_bytes: mebibytes.map_or_else(default_memory, |count| u64::from(count) << 20),
             gang_width: number("GANTRY_CPU_GANG_WIDTH", "4, 8, 16 or 32", is_width)?,
             optimize: switch("GANTRY_CPU_OPTIMIZE")?.unwrap_or(true),
             portable: switch("GANTRY_CPU_PORTABLE")?.unwrap_or(false),

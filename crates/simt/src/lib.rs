@@ -87,6 +87,9 @@ fn prepare(
     addresses::run(&mut f, local_bytes);
     optimize(&mut f);
     loop_form::run(&mut f);
+    if options.optimize {
+        prefetch::run(&mut f, options.block);
+    }
     let scheduled = schedule::schedule(f, span.start, options);
 
     ir::verify(&scheduled.function).map_err(|problem| {

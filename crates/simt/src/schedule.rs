@@ -1,10 +1,10 @@
 //! Chooses how a kernel's threads take turns, and cuts it to suit.
 
-use crate::analysis::{Convergence, Order, Regions, Scope};
+use crate::analysis::{Busy, Convergence, Flow, Order, Regions, Scope, Strides};
 use crate::gang::Gangs;
 use crate::ir::{Function, Set, Terminator};
-use crate::options::Options;
-use crate::passes::{collectives, cut, dead_code, polls};
+use crate::options::{BlockShape, Options};
+use crate::passes::{collectives, cut, dead_code, lane_loops, polls, records};
 use crate::runtime::Wait;
 
 /// A kernel that is ready for code generation.
@@ -15,6 +15,8 @@ pub struct Scheduled {
     pub lockstep: bool,
     /// For each region, whether a gang always enters it with all the threads that it started with.
     pub complete: Vec<bool>,
+    /// For each region, how to tell that the remaining gangs can be skipped.
+    pub busy: Vec<Option<Busy>>,
     /// Where the kernel is in the PTX source.
     pub offset: u32,
 }
@@ -37,9 +39,32 @@ pub fn schedule(mut f: Function, offset: u32, options: &Options) -> Scheduled {
     let Convergence { regions, split, thinned, .. } = convergence;
     cut::run(&mut f, &order, &regions, &split, lockstep);
     dead_code::run(&mut f);
-    let complete = f.entries.iter().map(|&e| !split.contains(e) && !thinned.contains(e)).collect();
+    let is_complete = |&entry: &_| !split.contains(entry) && !thinned.contains(entry);
+    let complete = f.entries.iter().map(is_complete).collect();
     let gangs = if lockstep { Gangs::choose(&f, options) } else { warps };
-    Scheduled { function: f, gangs, lockstep, complete, offset }
+    if options.optimize {
+        fit_to_gangs(&mut f, &gangs.scope());
+    }
+    let may_skip = |entry: &_| options.optimize && lockstep && is_complete(entry);
+    let one_row = matches!(options.block, BlockShape::Exact([_, 1, 1]) | BlockShape::Line);
+    let busy =
+        f.entries.iter().map(|e| Busy::find(&f, *e, one_row).filter(|_| may_skip(e))).collect();
+    Scheduled { function: f, gangs, lockstep, complete, busy, offset }
+}
+
+/// The optimisations that depend on how lanes' addresses lie.
+fn fit_to_gangs(f: &mut Function, scope: &Scope) {
+    let survey = |f: &Function| {
+        let order = Order::new(f);
+        let flow = Flow::in_scope(f, &order, scope);
+        let strides = Strides::new(f, &order, &flow);
+        (order, flow, strides)
+    };
+    let (order, flow, strides) = survey(f);
+    lane_loops::run(f, &order, &flow, &strides);
+    let (order, _, strides) = survey(f);
+    records::run(f, &order, &strides);
+    dead_code::run(f);
 }
 
 /// The convergence of a whole block, if its threads only ever pause at one barrier at a time.

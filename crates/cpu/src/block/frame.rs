@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::ptr::{null, null_mut};
 use std::{io, mem};
 
-use gantry_simt::runtime::{AREA_ALIGN, BlockContext, Resume, RunBlock, Schedule};
+use gantry_simt::runtime::{AREA_ALIGN, BlockContext, Resume, RunBlock, SHARED_SLACK, Schedule};
 
 use super::scheduler::{Scheduler, Stop};
 use super::{Failure, Grid, collective};
@@ -150,7 +150,8 @@ impl Frame {
         }
         block.arguments = self.arguments.as_ptr().cast();
         block.symbols = code.symbols.as_ptr();
-        block.shared = self.shared.reserve(SHARED_BYTES_PER_MULTIPROCESSOR as usize, map_shared)?;
+        let shared_bytes = SHARED_BYTES_PER_MULTIPROCESSOR as usize + 2 * SHARED_SLACK;
+        block.shared = self.shared.reserve(shared_bytes, map_shared)?.wrapping_add(SHARED_SLACK);
         block.local = self.local.reserve(code.layout.local_area(grid.block), Fenced::new)?;
         block.state = self.state.reserve(code.layout.state_area(grid.block), Fenced::new)?;
         block.function_base = code.program.function_base;
@@ -244,7 +245,7 @@ impl Frame {
     fn explain(&self, crash: Crash) -> Failure {
         let Crash::Access(Some(address)) = crash else { return Failure::Crash(crash) };
         if let Some(offset) = self.shared.offset_of(address) {
-            Failure::OutsideShared(offset as i32)
+            Failure::OutsideShared((offset - SHARED_SLACK as i64) as i32)
         } else if self.local.offset_of(address).is_some() {
             Failure::OutsideLocal
         } else {

@@ -40,7 +40,7 @@ impl Scope {
             }
             Op::Special(Special::Area(Space::Local)) => uniform_if(is_gang),
             Op::Load(access) => uniform_if(uniform_arg(0) && (is_gang || !access.volatile)),
-            Op::ActiveLanes => uniform_if(is_gang),
+            Op::ActiveLanes | Op::FirstLane => uniform_if(is_gang),
             Op::Collective(Collective::Shuffle) => uniform_if(is_gang && uniform_arg(2)),
             Op::Collective(Collective::Match) => Shape::Varying,
             Op::Collective(_) => uniform_if(is_gang && uniform_arg(0)),
@@ -117,7 +117,11 @@ impl Flow {
         let shape = match inst.op {
             Op::Save(slot) => {
                 let saved = self.shape(f, inst.args[0]);
-                let kept = if f.slots[slot].whole { saved } else { Shape::Varying };
+                let kept = match f.slots[slot] {
+                    data if data.common && !saved.is_uniform() => Shape::UNIFORM,
+                    data if data.common || data.whole => saved,
+                    _ => Shape::Varying,
+                };
                 self.changed |= widen(&mut self.slots[slot], kept);
                 return;
             }

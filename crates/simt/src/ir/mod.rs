@@ -200,6 +200,8 @@ pub struct SlotData {
     pub ty: Type,
     /// Whether a gang's lanes always fill it together, so that it can keep the value's shape.
     pub whole: bool,
+    /// Whether all threads of a block in lockstep fill it alike, so that one copy serves them all.
+    pub common: bool,
 }
 
 #[derive(Clone, Copy, Debug)]

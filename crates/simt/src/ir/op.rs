@@ -43,11 +43,17 @@ pub enum Op {
     Store(Access),
     /// `(address, operand)`, or `(address, expected, new)`. Gives the old contents.
     Atomic(AtomicOp, Space),
+    /// `(address, distance)`: hints that memory so far beyond the address will be wanted.
+    Prefetch,
     Fence(Fence),
     /// Takes and gives 64-bit values.
     Service(Service),
     /// The lanes that run this instruction together.
     ActiveLanes,
+    /// Whether this is the lowest of those lanes.
+    Elect,
+    /// The operand as the lowest of those lanes has it.
+    FirstLane,
     /// `(members, value, operand)`, among lanes that are all here.
     Collective(Collective),
     /// `(members, value, operand)`: hands the runtime the operands of the yield that follows.
@@ -91,6 +97,7 @@ impl Op {
         match self {
             Self::Load(access) => access.volatile,
             Self::ActiveLanes | Self::MatrixProduct(_) | Self::Receive | Self::Restore(_) => false,
+            Self::Elect | Self::FirstLane => false,
             _ => !self.is_pure(),
         }
     }
@@ -207,6 +214,14 @@ pub enum Special {
     ArgumentAddress(u32),
     /// The address of the layout's symbol with this index.
     Symbol(u32),
+}
+
+impl Special {
+    /// Whether two threads of a block can have different values.
+    pub fn varies_in_block(self) -> bool {
+        use Special::*;
+        matches!(self, ThreadId(_) | ThreadIndex | WarpLane | GangLane | Area(Space::Local))
+    }
 }
 
 /// Shared and local memory are reached by 32-bit offsets, the others by host addresses.

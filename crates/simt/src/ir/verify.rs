@@ -78,7 +78,9 @@ fn is_well_typed(f: &Function, inst: &Inst) -> bool {
             *address == space.address_type() && all(operands, result)
         }
         (Op::MatrixProduct(_), args, results) => all(args, Type::I32) && all(results, Type::I32),
-        (Op::Fence(_), [], []) => true,
+        (Op::Fence(_), [], []) | (Op::Prefetch, [Type::I64, Type::I64], []) => true,
+        (Op::Elect, [], [Type::I1]) => true,
+        (Op::FirstLane, &[all], &[one]) => all == one,
         (Op::Service(_), args, [Type::I64]) => args.iter().all(|&ty| ty == Type::I64),
         (Op::Collective(_), [Type::I32, _, Type::I32], [Type::I32]) => true,
         (Op::Offer, [Type::I32, _, Type::I32], []) => true,

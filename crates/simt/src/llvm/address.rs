@@ -3,7 +3,7 @@
 use super::Emitter;
 use super::lanes::Lanes;
 use super::writer::{Memory, Reg, Ty};
-use crate::analysis::{Flow, Index, Shape};
+use crate::analysis::{Flow, Index};
 use crate::ir::{Function, Inst, Op, Space, Value};
 
 /// `base + scale * index`, with the index sign- or zero-extended.
@@ -34,11 +34,7 @@ pub fn is_scattered(f: &Function, flow: &Flow, inst: &Inst) -> bool {
         Op::Store(_) => &inst.args[1..],
         _ => return false,
     };
-    let stride = match flow.shape(f, inst.args[0]) {
-        Shape::Linear { stride, .. } => Some(stride),
-        Shape::Indexed { scale, index } => index.stride.map(|step| step.wrapping_mul(scale)),
-        Shape::Varying => None,
-    };
+    let stride = flow.shape(f, inst.args[0]).stride();
     let bytes = elements.iter().map(|&element| i64::from(f.ty(element).bytes())).sum();
     stride != Some(0) && (stride != Some(bytes) || matches!(inst.op, Op::Atomic(..)))
 }

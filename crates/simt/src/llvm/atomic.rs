@@ -43,11 +43,11 @@ impl Emitter<'_> {
                     &vectors.iter().map(|&vector| w.extract(vector, lane)).collect::<Vec<Reg>>(),
                 );
             }
-            None
         };
         // Beside a locked instruction, the loop costs nothing.
         let old = if space == Space::Shared && self.unrolls && !is_used {
-            w.either(self.is_regular(address), Odds::Mostly, unrolled, one_by_one)
+            w.choose(self.is_regular(address), Odds::Mostly, unrolled, || _ = one_by_one());
+            None
         } else {
             one_by_one()
         };

@@ -213,10 +213,9 @@ impl Emitter<'_> {
                     self.blend_into(place, Memory::Private, part, written);
                 }
             }
-            None
         };
         let worth_testing =
             merges && edge.args.len() > BLENDED_BLINDLY && self.flow.diverges(self.f, block);
-        w.either(worth_testing.then(|| w.ne(lanes, 0)), Odds::Unknown, pass, || None);
+        w.choose(worth_testing.then(|| w.ne(lanes, 0)), Odds::Unknown, pass, || ());
     }
 }

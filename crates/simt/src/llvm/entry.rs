@@ -5,7 +5,8 @@ use std::mem::offset_of;
 use super::Emitter;
 use super::lanes::Mask;
 use super::writer::{Label, Memory, Odds, Reg, Ty};
-use crate::ir::{Block, Pause, Terminator};
+use crate::analysis::Busy;
+use crate::ir::{Block, Op, Pause, Terminator};
 use crate::runtime::{BlockContext, ENTRY, Schedule, Suspension, Trap, Wait};
 
 /// What a region does with lanes that leave it for the region with a given number.
@@ -72,11 +73,18 @@ impl<'a> Emitter<'a> {
                     w.store(e.mask.bits, e.alive(), Memory::State);
                 }
             };
+            let busy = self.kernel.busy[region].filter(|_| !tracks_exits);
             w.repeat(Ty::I32.of(0), |number| {
                 self.gang_in_lockstep(region, number, tracks_exits, &suspend);
                 let following = w.binary("add nuw nsw", number, 1);
-                (following, w.compare("icmp ult", following, gangs))
+                let exists = w.compare("icmp ult", following, gangs);
+                (following, busy.map_or(exists, |busy| w.and(exists, self.last_lane_is(busy))))
             });
+            for inst in self.blocks_of(region).iter().flat_map(|&it| &self.f.blocks[it].insts) {
+                if let Op::Save(slot) = inst.op {
+                    self.publish(slot);
+                }
+            }
             let cases = successors.iter().map(|&point| (point, starts[point as usize]));
             let otherwise = if successors.len() > 1 { disagreed } else { done };
             w.switch(w.load(Ty::I32, next, Memory::Private), otherwise, cases.chain([(0, done)]));
@@ -85,6 +93,11 @@ impl<'a> Emitter<'a> {
         self.trap(Trap::DivergentBarrier, self.kernel.offset);
         w.start(done);
         w.line(format_args!("ret void"));
+    }
+
+    fn last_lane_is(&self, busy: Busy) -> Reg {
+        let last = self.w.and(self.w.lshr(self.bits(busy.predicate), self.width - 1), 1);
+        self.w.eq(last, u32::from(busy.holds))
     }
 
     fn alive(&self) -> Reg {

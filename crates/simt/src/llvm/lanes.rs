@@ -210,6 +210,24 @@ impl Emitter<'_> {
         w.store(blended, place, memory);
     }
 
+    pub fn lowest_lane(&self) -> Reg {
+        self.w.intrinsic("cttz", &[self.mask.bits, Ty::I1.of(1)])
+    }
+
+    /// The value in the lowest active lane.
+    pub fn in_lowest_lane(&self, value: Value) -> Reg {
+        let (w, lane) = (self.w, self.lowest_lane());
+        match self.lanes(value) {
+            Lanes::Predicate { bits, .. } => w.resize(w.lshr(bits, lane), 1, false),
+            Lanes::Indexed { base, scale, index, form } => {
+                let index = w.extract(self.index_vector(index, form), lane);
+                w.add(base, w.mul(w.resize(index, 64, form.signed), scale))
+            }
+            Lanes::Vector(vector) => w.extract(vector, lane),
+            linear => self.by_lane(linear, 0)(lane),
+        }
+    }
+
     /// Runs `body` on the number of each active lane, from the lowest up.
     pub fn for_each_lane(&self, body: impl FnOnce(Reg)) {
         let w = self.w;

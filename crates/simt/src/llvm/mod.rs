@@ -10,17 +10,21 @@ mod context;
 mod control;
 mod entry;
 mod lanes;
+mod load;
 mod masks;
 mod matrix;
-mod memory;
 mod state;
+mod store;
+mod transfer;
 mod warp;
 mod writer;
+
+use std::cell::RefCell;
 
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
 
-use crate::analysis::{Flow, Order};
+use crate::analysis::{Flow, Order, Strides};
 use crate::gang::Gangs;
 use crate::ir::{Fence, Function, Inst, Op, Set, Tiles, Value};
 use crate::options::{Isa, Options};
@@ -50,7 +54,7 @@ pub fn emit(kernel: &Scheduled, memory: Memory, options: &Options) -> Compiled {
     let w = Writer::default();
     let mut e = Emitter::new(&w, kernel, &order, &flow, &memory, options.isa);
     let (signature, schedule) = e.entry_function();
-    let state_bytes = e.state.bytes;
+    let (state_bytes, gathers) = (e.state.bytes, e.gathers.into_inner());
     Compiled {
         llvm_ir: w.finish(&format!("{signature} {}", attributes(options.isa))),
         llvm_passes: if options.optimize { PASSES } else { UNOPTIMIZED_PASSES },
@@ -62,6 +66,7 @@ pub fn emit(kernel: &Scheduled, memory: Memory, options: &Options) -> Compiled {
             local_bytes: memory.local_bytes,
             state_bytes,
             symbols: memory.symbols,
+            gathers,
         },
     }
 }
@@ -79,6 +84,7 @@ struct Emitter<'a> {
     f: &'a Function,
     order: &'a Order,
     flow: &'a Flow,
+    strides: Strides,
     gangs: Gangs,
     width: u32,
     isa: Isa,
@@ -100,6 +106,7 @@ struct Emitter<'a> {
     /// The values that depend on nothing but the lane.
     patterns: FxHashMap<Value, [u64; WARP]>,
     unrolls: bool,
+    gathers: RefCell<Vec<u32>>,
 }
 
 impl<'a> Emitter<'a> {
@@ -121,13 +128,15 @@ impl<'a> Emitter<'a> {
             f,
             order,
             flow,
+            strides: Strides::new(f, order, flow),
+            gathers: RefCell::default(),
             gangs: kernel.gangs,
             width,
             isa,
             static_shared_bytes: memory.static_shared_bytes,
             local_bytes: memory.local_bytes,
             context: Context::new(w, kernel.gangs.block),
-            state: State::new(kernel, flow),
+            state: State::new(w, kernel, flow),
             buffers: [(); 4].map(|()| w.alloca(Ty::I64.times(4 * width))),
             product_buffers: FxHashMap::default(),
             gang: Gang::default(),
@@ -149,6 +158,12 @@ impl<'a> Emitter<'a> {
             Op::Atomic(op, space) => self.atomic(inst, op, space),
             Op::Fence(fence) => return self.fence(fence),
             Op::Service(service) => self.service(service, &inst.args),
+            Op::Prefetch => return self.prefetch(inst.args[0], inst.args[1]),
+            Op::FirstLane => Lanes::uniform(self.in_lowest_lane(inst.args[0])),
+            Op::Elect => {
+                let (w, lanes) = (self.w, self.mask.bits);
+                Lanes::Predicate { bits: w.and(lanes, w.sub(Ty::I32.of(0), lanes)), vector: None }
+            }
             Op::ActiveLanes => Lanes::uniform(self.mask.bits),
             Op::Collective(kind) => self.collective(kind, inst),
             Op::MatrixProduct(tiles) => return self.matrix_product(tiles, inst),

@@ -4,7 +4,7 @@ use cranelift_entity::SecondaryMap;
 
 use super::Emitter;
 use super::lanes::{Lanes, Mask, Parts, from_parts, part_types};
-use super::writer::{Memory, Reg};
+use super::writer::{Memory, Reg, Ty, Writer};
 use crate::analysis::Flow;
 use crate::ir::{Slot, Value};
 use crate::schedule::Scheduled;
@@ -12,16 +12,27 @@ use crate::schedule::Scheduled;
 /// The layout of one gang's state.
 pub struct State {
     offsets: SecondaryMap<Slot, Parts<u32>>,
+    /// The variables that stand for slots which are common to a block. The gangs of a region all
+    /// read the first and write the second.
+    common: SecondaryMap<Slot, Option<(Ty, [Reg; 2])>>,
     /// Where a kernel in lockstep keeps the lanes that have not exited.
     pub alive: u32,
     pub bytes: u32,
 }
 
 impl State {
-    pub fn new(kernel: &Scheduled, flow: &Flow) -> Self {
+    pub fn new(w: &Writer, kernel: &Scheduled, flow: &Flow) -> Self {
         let mut offsets: SecondaryMap<Slot, Parts<u32>> = SecondaryMap::new();
         let mut parts = Vec::new();
+        let mut common = SecondaryMap::new();
         for (slot, data) in kernel.function.slots.iter() {
+            if data.common {
+                let ty = Ty::from(data.ty);
+                let places = [(); 2].map(|()| w.alloca(ty));
+                places.iter().for_each(|&place| w.store(ty.of(0), place, Memory::Private));
+                common[slot] = Some((ty, places));
+                continue;
+            }
             for (index, ty) in
                 part_types(flow.slot_shape(slot), data.ty, kernel.gangs.width).iter().enumerate()
             {
@@ -40,7 +51,7 @@ impl State {
         let keeps_alive = kernel.lockstep && kernel.complete.contains(&false);
         let end = if keeps_alive { alive + 4 } else { end };
         let align = parts.first().map_or(4, |&(bytes, ..)| bytes.clamp(4, 64));
-        Self { offsets, alive, bytes: end.next_multiple_of(align) }
+        Self { offsets, common, alive, bytes: end.next_multiple_of(align) }
     }
 }
 
@@ -49,7 +60,19 @@ impl Emitter<'_> {
         self.state.offsets[slot].iter().map(|&offset| self.w.offset(self.gang.state, offset))
     }
 
+    /// Makes what all gangs have saved in a common slot visible to the next region.
+    pub fn publish(&self, slot: Slot) {
+        if let Some((ty, [read, written])) = self.state.common[slot] {
+            self.w.store(self.w.load(ty, written, Memory::Private), read, Memory::Private);
+        }
+    }
+
     pub fn save(&self, slot: Slot, value: Value) {
+        if let Some((_, [_, written])) = self.state.common[slot] {
+            let value =
+                self.lanes(value).as_uniform().unwrap_or_else(|| self.in_lowest_lane(value));
+            return self.w.store(value, written, Memory::Private);
+        }
         let lanes = if self.f.slots[slot].whole { Mask::full(self.width) } else { self.mask };
         for (part, place) in
             self.to_parts(value, self.flow.slot_shape(slot)).into_iter().zip(self.places(slot))
@@ -59,6 +82,9 @@ impl Emitter<'_> {
     }
 
     pub fn restore(&self, slot: Slot) -> Lanes {
+        if let Some((ty, [read, _])) = self.state.common[slot] {
+            return Lanes::uniform(self.w.load(ty, read, Memory::Private));
+        }
         let shape = self.flow.slot_shape(slot);
         let types = part_types(shape, self.f.slots[slot].ty, self.width);
         let load = |(ty, place)| self.w.load(ty, place, Memory::State);

@@ -4,6 +4,8 @@ use std::cell::{Cell, RefCell};
 use std::collections::BTreeSet;
 use std::fmt::{self, Display, Formatter, Write};
 
+use smallvec::SmallVec;
+
 use crate::ir::Type;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -426,9 +428,9 @@ impl Writer {
         )
     }
 
-    /// The address of an element in an array of `ty`.
+    /// The address of an element in an array of `ty`, which has no padding.
     pub fn element(&self, array: Reg, ty: Ty, index: Reg) -> Reg {
-        self.value(Ty::PTR, format_args!("getelementptr {ty}, {array}, {index}"))
+        self.offset(array, self.mul(self.resize(index, 64, false), ty.bytes()))
     }
 
     /// Promises no alignment, so that a misaligned kernel does not fault at random.
@@ -472,13 +474,13 @@ impl Writer {
     }
 
     /// Runs one of two pieces of code and merges their results. No condition means the first.
-    pub fn either(
+    pub fn either_of(
         &self,
         condition: Option<Reg>,
         odds: Odds,
-        yes: impl FnOnce() -> Option<Reg>,
-        no: impl FnOnce() -> Option<Reg>,
-    ) -> Option<Reg> {
+        yes: impl FnOnce() -> SmallVec<[Reg; 4]>,
+        no: impl FnOnce() -> SmallVec<[Reg; 4]>,
+    ) -> SmallVec<[Reg; 4]> {
         let Some(condition) = condition else { return yes() };
         let (first, second, after) = (self.label(), self.label(), self.label());
         self.branch(condition, odds, first, second);
@@ -489,8 +491,25 @@ impl Writer {
         let (b, from_b) = (no(), self.here());
         self.jump(after);
         self.start(after);
-        let (a, b) = a.zip(b)?;
-        Some(self.value(a.ty, format_args!("phi {} [{a:#}, {from_a}], [{b:#}, {from_b}]", a.ty)))
+        let merge = |(a, b): (Reg, Reg)| {
+            self.value(a.ty, format_args!("phi {} [{a:#}, {from_a}], [{b:#}, {from_b}]", a.ty))
+        };
+        a.into_iter().zip(b).map(merge).collect()
+    }
+
+    /// As [`either_of`](Self::either_of), with no results.
+    pub fn choose(
+        &self,
+        condition: Option<Reg>,
+        odds: Odds,
+        yes: impl FnOnce(),
+        no: impl FnOnce(),
+    ) {
+        fn without_results(code: impl FnOnce()) -> SmallVec<[Reg; 4]> {
+            code();
+            SmallVec::new()
+        }
+        self.either_of(condition, odds, || without_results(yes), || without_results(no));
     }
 
     /// Runs `body` on `first`, and again on the value that it returns while its condition holds.

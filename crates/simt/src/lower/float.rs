@@ -130,8 +130,10 @@ impl<'m> Operation<'m> {
 
     fn apply(&self, b: &Builder<'_>, mut args: Values) -> Value {
         let format = self.format;
-        // Two to the power of a subnormal is 1 either way.
-        if self.finish.flush && self.opcode != "ex2" {
+        if self.finish.flush && self.opcode == "ex2" && format == Format::F32 {
+            return approximate::exp2_flushed(b, args[0]);
+        }
+        if self.finish.flush {
             args.iter_mut().for_each(|arg| *arg = format.flush(b, *arg));
         }
         let result = match (self.opcode, &args[..]) {

@@ -5,6 +5,10 @@ use std::f64::consts::{FRAC_1_SQRT_2, LN_2, LOG2_E, TAU};
 use super::{Format, canonical_nan, copy_sign};
 use crate::ir::{Builder, FloatOp, Op, Rounding, Type, Value};
 
+/// The polynomial of least relative error for 2^x on [0, 1] that is exact at 0.
+const EXP2_OF_FRACTION: [f64; 7] =
+    [1.0, 0.693147063, 0.240229309, 0.0554852821, 0.00967545155, 0.00124678446, 0.000216129207];
+
 /// The polynomial with these coefficients, lowest power first.
 fn polynomial(
     b: &Builder<'_>,
@@ -38,6 +42,17 @@ pub fn exp2(b: &Builder<'_>, x: Value) -> Value {
     let first = b.ashr(exponent, 1);
     let second = b.shl(b.add(b.sub(exponent, first), 127), 23);
     b.fmul(b.fmul(power, b.shl(b.add(first, 127), 23)), second)
+}
+
+/// As [`exp2`], with results below the normal range flushed to zero. Every `expf` holds one.
+pub fn exp2_flushed(b: &Builder<'_>, x: Value) -> Value {
+    // A NaN passes both tests.
+    let x = b.select(b.flt(x, -127.0), -127.0, x);
+    let x = b.select(b.fgt(x, 128.0), 128.0, x);
+    let whole = b.unary(Op::Float(FloatOp::ToIntegral(Rounding::Down)), x);
+    let power = polynomial(b, b.fsub(x, whole), EXP2_OF_FRACTION.into_iter());
+    // The sum's low bits are the biased exponent, which at the two ends gives 0 and infinity.
+    b.fmul(power, b.shl(b.fadd(whole, f64::from((3 << 22) + 127)), 23))
 }
 
 pub fn log2(b: &Builder<'_>, x: Value) -> Value {

@@ -6,7 +6,7 @@
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
 
-use crate::analysis::{Order, Regions};
+use crate::analysis::{Flow, Order, Regions, Scope, Shape};
 use crate::ir::{Block, Function, Inst, IntOp, Op, Pause, Set, Slot, SlotData, Terminator, Value};
 use crate::runtime::Wait;
 
@@ -15,10 +15,18 @@ const RECOMPUTED: u32 = 24;
 
 /// In `lockstep`, all ways into a region are alike. Lanes may run `split` blocks at different times.
 pub fn run(f: &mut Function, order: &Order, regions: &Regions, split: &Set<Block>, lockstep: bool) {
+    // What a thread loads stays its own, since a race could give each something else.
+    let common = lockstep.then(|| {
+        Flow::new(f, order, |_, inst, flow| match inst.op.is_pure() {
+            true => Scope::BLOCK.shape(f, inst, |value| flow.shape(f, value)),
+            false => Shape::Varying,
+        })
+    });
     f.entries = order.blocks.iter().copied().filter(|&block| regions.is_entry(block)).collect();
     let mut cutter = Cutter {
         f,
         split,
+        common,
         home: SecondaryMap::new(),
         recipes: SecondaryMap::new(),
         slots: SecondaryMap::new(),
@@ -40,6 +48,8 @@ pub fn run(f: &mut Function, order: &Order, regions: &Regions, split: &Set<Block
 struct Cutter<'a> {
     f: &'a mut Function,
     split: &'a Set<Block>,
+    /// Compares all threads of a block, if they run in lockstep.
+    common: Option<Flow>,
     /// The block that defines each value. The parameters of entries have none: they live in slots.
     home: SecondaryMap<Value, Option<Block>>,
     /// The definition and total cost of each value that is cheap to compute from nothing.
@@ -61,7 +71,9 @@ impl Cutter<'_> {
 
     fn slot(&mut self, value: Value) -> Slot {
         let whole = self.home[value].is_some_and(|home| !self.split.contains(home));
-        let data = SlotData { ty: self.f.ty(value), whole };
+        let common =
+            self.common.as_ref().is_some_and(|flow| flow.shape(self.f, value).is_uniform());
+        let data = SlotData { ty: self.f.ty(value), whole, common };
         *self.slots[value].get_or_insert_with(|| self.f.slots.push(data))
     }
 

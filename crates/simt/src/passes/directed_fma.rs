@@ -4,7 +4,7 @@
 //! a small product to a large constant, so the sum's error can be computed exactly in `f32`.
 
 use super::rewrite;
-use crate::ir::{FloatOp, Function, Op, Set, Value};
+use crate::ir::{FloatOp, Function, Op, Rounding, Set, Type, Value};
 use crate::numeric::{Format, directed};
 
 pub fn run(f: &mut Function) {
@@ -23,7 +23,13 @@ pub fn run(f: &mut Function) {
             .is_some_and(|(y, z)| 1.0 <= y && 2.0 * y <= z && z < 1e30);
         let result = if is_small && between_0_and_1.contains(x) {
             let nearest = b.fma(x, y, z);
-            directed::correct(b, nearest, b.fma(x, y, b.fsub(z, nearest)), rounding)
+            let error = b.fma(x, y, b.fsub(z, nearest));
+            let is_positive = b.constant(z).is_some_and(|bits| bits >> 31 == 0);
+            if is_positive && rounding == Rounding::Down {
+                b.add(nearest, b.resize(b.flt(error, 0.0), Type::I32, true))
+            } else {
+                directed::correct(b, nearest, error, rounding)
+            }
         } else {
             directed::fma(b, Format::F32, [x, y, z], rounding)
         };

@@ -19,6 +19,9 @@ pub const WARP: usize = 32;
 /// The alignment of a block's arguments and of its shared, local and state areas.
 pub const AREA_ALIGN: usize = 1024;
 
+/// Idle lanes may read, and write back, this many bytes on either side of shared memory.
+pub const SHARED_SLACK: usize = 4096;
+
 /// The address of the function at index `i` of a module is its function base plus `i` times this.
 pub const FUNCTION_STRIDE: u64 = 16;
 
@@ -39,6 +42,8 @@ pub struct Layout {
     pub state_bytes: u32,
     /// What [`BlockContext::symbols`] holds the addresses of.
     pub symbols: Vec<Symbol>,
+    /// The accesses whose lanes are not adjacent in memory, as byte offsets in the PTX source.
+    pub gathers: Vec<u32>,
 }
 
 impl Layout {

@@ -1,0 +1,201 @@
+//! Loads.
+
+use smallvec::smallvec;
+
+use super::Emitter;
+use super::address::{Address, Run};
+use super::lanes::Lanes;
+use super::transfer::{Columns, Pieces, Transfer};
+use super::writer::{Odds, Reg, Ty};
+use crate::ir::{Access, Inst};
+use crate::options::Isa;
+
+/// Up to this many elements from one lane to the next, loading the gaps too beats a gather.
+const DENSE_STRIDE: u32 = 4;
+/// The smallest page. Bytes that share one with an active lane's can be read.
+const PAGE: u32 = 4096;
+
+impl Emitter<'_> {
+    pub fn load(&mut self, inst: &Inst, access: Access) {
+        let (w, t) = (self.w, self.transfer(inst, access, &inst.results));
+        let uniform = t.address.uniform().filter(|_| self.shape(inst.results[0]).is_uniform());
+        let elements = 0..t.count;
+        let loaded: Vec<Lanes> = match uniform {
+            Some(pointer) if t.volatile => {
+                let record = self.read(t, t.element.times(t.count), pointer);
+                elements.map(|index| Lanes::uniform(w.extract(record, index))).collect()
+            }
+            // Separate loads can each be broadcast straight from memory.
+            Some(pointer) => {
+                let places = elements.map(|index| w.offset(pointer, index * t.element.bytes()));
+                places.map(|place| Lanes::uniform(self.read(t, t.element, place))).collect()
+            }
+            None => self.load_columns(t).into_iter().map(Lanes::Vector).collect(),
+        };
+        for (&result, lanes) in inst.results.iter().zip(loaded) {
+            self.values[result] = Some(lanes);
+        }
+    }
+
+    fn load_columns(&self, t: Transfer) -> Columns {
+        let w = self.w;
+        if let Some(run) = t.contiguous() {
+            return self.to_columns(self.load_contiguous(t, run), t.count);
+        }
+        let general = || self.load_anywhere(t);
+        if let Some(run) = t.address.run {
+            let test =
+                if self.may_touch_idle_lanes(t, run) { None } else { self.is_regular(t.address) };
+            return match self.dense_step(t, run) {
+                Some(step) => {
+                    w.either_of(test, Odds::Mostly, || self.load_dense(t, run, step), general)
+                }
+                None if self.unrolls => {
+                    w.either_of(test, Odds::Mostly, || self.load_unrolled(t, t.address), general)
+                }
+                None => general(),
+            };
+        }
+        let tested = |stride: i64| Some((self.pieces(t, stride)?, stride));
+        let Some((pieces, stride)) = tested(t.record_bytes()).or_else(|| tested(0)) else {
+            return general();
+        };
+        let is_masked = stride != 0 && self.can_mask(t) && !self.is_full(self.mask.bits);
+        let needs_all = self.all_active().filter(|_| !is_masked);
+        let test = needs_all.map_or(pieces.holds, |all| w.and(all, pieces.holds));
+        w.either_of(Some(test), Odds::Mostly, || self.load_pieces(t, &pieces, is_masked), general)
+    }
+
+    fn load_contiguous(&self, t: Transfer, run: Run) -> Reg {
+        let (w, all) = (self.w, t.element.times(t.count * self.width));
+        if self.may_touch_idle_lanes(t, run) {
+            return self.read(t, all, run.first);
+        }
+        let is_masked = self.can_mask(t) && !self.is_full(self.mask.bits);
+        let in_one_page = |all_active: Reg| {
+            let place = w.and(w.cast("ptrtoint", run.first, Ty::I64), PAGE - 1);
+            w.or(all_active, w.compare("icmp ule", place, PAGE - all.bytes()))
+        };
+        let is_readable = self.all_active().filter(|_| !is_masked).map(in_one_page);
+        let test = is_readable.into_iter().chain(run.holds).reduce(|a, b| w.and(a, b));
+        let at_once = || match is_masked {
+            true => self.masked("load", t, &[run.first], self.bits_to_vector(self.mask.bits)),
+            false => self.read(t, all, run.first),
+        };
+        let by_lane = || smallvec![self.load_by_lane(t)];
+        w.either_of(test, Odds::NearlyAlways, || smallvec![at_once()], by_lane)[0]
+    }
+
+    fn load_pieces(&self, t: Transfer, pieces: &Pieces, is_masked: bool) -> Columns {
+        let (w, elements) = (self.w, pieces.lanes * t.count);
+        let piece = |(first, at): (u32, Reg)| {
+            if t.likely_stride == Some(0) {
+                let record = self.read(t, t.element.times(t.count), at);
+                w.pick(record, (0..elements).map(|index| index % t.count))
+            } else if is_masked {
+                let active = self.bits_to_vector(self.mask.bits);
+                self.masked("load", t, &[at], w.pick(active, first..first + pieces.lanes))
+            } else {
+                self.read(t, t.element.times(elements), at)
+            }
+        };
+        let records: Vec<Reg> = self.piece_starts(t, pieces).into_iter().map(piece).collect();
+        self.to_columns(w.concatenate(&records), t.count)
+    }
+
+    /// A run's stride in elements, if that is short, or a step backward.
+    fn dense_step(&self, t: Transfer, run: Run) -> Option<i64> {
+        let size = i64::from(t.element.bytes());
+        let step = run.stride / size;
+        let is_short = step == -1 || (1..=DENSE_STRIDE.into()).contains(&step);
+        (is_short && run.stride % size == 0 && !t.volatile).then_some(step)
+    }
+
+    /// Loads all from the lowest record to the highest. The gaps are too small to be unmapped.
+    fn load_dense(&self, t: Transfer, run: Run, step: i64) -> Columns {
+        let reach = step * i64::from(self.width - 1);
+        let lowest = self.w.offset(run.first, reach.min(0) * i64::from(t.element.bytes()));
+        let span = self.read(t, t.element.times(reach.unsigned_abs() as u32 + t.count), lowest);
+        let starts = || (0..self.width).map(|lane| (step * i64::from(lane) - reach.min(0)) as u32);
+        (0..t.count).map(|index| self.w.pick(span, starts().map(|start| start + index))).collect()
+    }
+
+    /// Works for any addresses and any lanes.
+    fn load_anywhere(&self, t: Transfer) -> Columns {
+        let (w, address) = (self.w, t.address);
+        if self.isa != Isa::Portable && t.count == 1 && t.element.bits() >= 32 {
+            let index = self.spread(address.index);
+            return smallvec![match self.isa {
+                Isa::Avx512 => {
+                    let pointers = self.scaled(address, index);
+                    self.masked("gather", t, &[pointers], self.bits_to_vector(self.mask.bits))
+                }
+                _ => self.gather_avx2(address, index, t.element),
+            }];
+        }
+        // Idle lanes of a run are a rare case, which is not worth much code.
+        if !self.unrolls || address.run.is_some() {
+            return self.to_columns(self.load_by_lane(t), t.count);
+        }
+        let mut index = self.spread(address.index);
+        if !self.is_full(self.mask.bits) {
+            let valid = w.splat(w.extract(index, self.lowest_lane()), self.width);
+            index = w.select(self.bits_to_vector(self.mask.bits), index, valid);
+        }
+        self.load_unrolled(t, Address { index: Lanes::Vector(index), ..address })
+    }
+
+    fn load_by_lane(&self, t: Transfer) -> Reg {
+        let at = self.lane_addresses(t.address);
+        self.collect_lanes(t.record(), |lane| self.read(t, t.record(), at(lane)))
+    }
+
+    /// Reads from every lane's address, in parts that the processor has loads for.
+    fn load_unrolled(&self, t: Transfer, address: Address) -> Columns {
+        let (w, starts) = (self.w, self.all_addresses(address));
+        let mut columns = Columns::new();
+        while let done = columns.len() as u32
+            && done < t.count
+        {
+            let count = 1 << (t.count - done).ilog2();
+            let part = |&start: &Reg| {
+                self.read(t, t.element.times(count), w.offset(start, done * t.element.bytes()))
+            };
+            let parts: Vec<Reg> = starts.iter().map(part).collect();
+            if count == 1 {
+                let insert = |all, (&one, lane)| w.insert(all, w.bitcast(one, t.element), lane);
+                columns
+                    .push(parts.iter().zip(0..).fold(t.element.times(self.width).poison(), insert));
+            } else {
+                columns.extend(self.to_columns(w.concatenate(&parts), count));
+            }
+        }
+        columns
+    }
+
+    /// Where it thinks gathers slow, LLVM would branch on every lane instead.
+    pub fn gather_avx2(&self, address: Address, index: Reg, element: Ty) -> Reg {
+        let w = self.w;
+        let (mut base, mut index, mut scale) = (address.base, index, address.scale);
+        if ![1, 2, 4, 8].contains(&scale) {
+            (index, scale) = (w.mul(w.resize(index, 64, address.signed), scale), 1);
+        } else if !address.signed {
+            (base, index) = (w.offset(base, scale << 31), w.xor(index, i32::MIN));
+        }
+        let letter = |bits: u32| if bits == 32 { 'd' } else { 'q' };
+        let at_once = (256 / index.ty.bits().max(element.bits())).min(self.width);
+        let size = if at_once * index.ty.bits().max(element.bits()) == 256 { ".256" } else { "" };
+        let name = format!(
+            "llvm.x86.avx2.gather.{}.{}{size}",
+            letter(index.ty.bits()),
+            letter(element.bits())
+        );
+        let active = w.resize(self.bits_to_vector(self.mask.bits), element.bits(), true);
+        let piece = |first: u32| {
+            let [index, active] = [index, active].map(|all| w.pick(all, first..first + at_once));
+            let args = [active.ty.of(0), base, index, active, Ty::int(8).of(scale)];
+            w.call_with(Some(active.ty), &name, &args, "")
+        };
+        w.concatenate(&(0..self.width).step_by(at_once as usize).map(piece).collect::<Vec<Reg>>())
+    }
+}

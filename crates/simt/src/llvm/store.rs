@@ -1,0 +1,122 @@
+//! Stores.
+
+use super::Emitter;
+use super::address::Run;
+use super::transfer::{Columns, Transfer};
+use super::writer::{Memory, Odds, Reg, Ty};
+use crate::ir::{Access, Inst, Value};
+use crate::options::Isa;
+
+impl Emitter<'_> {
+    pub fn store(&self, inst: &Inst, access: Access) {
+        let values = &inst.args[1..];
+        let t = self.transfer(inst, access, values);
+        if let Some(pointer) = t.address.uniform() {
+            return self.store_last(t, values, pointer);
+        }
+        let columns: Columns = values.iter().map(|&value| self.vector(value)).collect();
+        let records = self.to_records(&columns);
+        if let Some(run) = t.contiguous() {
+            return self.store_contiguous(t, run, records);
+        }
+        let Some(pieces) = self.pieces(t, t.record_bytes()) else {
+            return self.store_anywhere(t, records);
+        };
+        let (w, elements) = (self.w, pieces.lanes * t.count);
+        let is_shared = t.address.memory == Memory::Shared;
+        let by_pieces = || {
+            for (lane, at) in self.piece_starts(t, &pieces) {
+                let own = w.pick(records, lane * t.count..lane * t.count + elements);
+                if !is_shared {
+                    self.write(t, own, at);
+                    continue;
+                }
+                // A piece with no active lane may point anywhere.
+                let active = w.and(self.mask.bits, ((1u32 << pieces.lanes) - 1) << lane);
+                self.blend_records(
+                    t,
+                    own,
+                    w.select(w.ne(active, 0), at, self.context.shared),
+                    lane,
+                );
+            }
+        };
+        let needs_all = self.all_active().filter(|_| !is_shared);
+        let test = needs_all.map_or(pieces.holds, |all| w.and(all, pieces.holds));
+        w.choose(Some(test), Odds::Mostly, by_pieces, || self.store_anywhere(t, records));
+    }
+
+    /// Of the lanes that write to one place, the last has the last word.
+    fn store_last(&self, t: Transfer, values: &[Value], pointer: Reg) {
+        let w = self.w;
+        let last = w.sub(Ty::I32.of(31), w.intrinsic("ctlz", &[self.mask.bits, Ty::I1.of(1)]));
+        let element = |&value| {
+            self.lanes(value).as_uniform().unwrap_or_else(|| w.extract(self.vector(value), last))
+        };
+        let elements = values.iter().map(element).zip(0..);
+        let blank = t.element.times(t.count).poison();
+        let record = elements.fold(blank, |all, (one, index)| w.insert(all, one, index));
+        self.write(t, w.bitcast(record, t.record()), pointer);
+    }
+
+    fn store_contiguous(&self, t: Transfer, run: Run, records: Reg) {
+        let w = self.w;
+        // AMD's masked stores take six times as long as a load, a blend and a store.
+        if self.may_touch_idle_lanes(t, run) && !(self.isa == Isa::Avx512 && t.count == 1) {
+            return self.blend_records(t, records, run.first, 0);
+        }
+        let by_lane = || self.store_by_lane(t, records);
+        let masked = || {
+            self.masked("store", t, &[records, run.first], self.bits_to_vector(self.mask.bits));
+        };
+        let partial = || match self.can_mask(t) && !self.is_full(self.mask.bits) {
+            true => w.choose(run.holds, Odds::NearlyAlways, masked, by_lane),
+            false => by_lane(),
+        };
+        w.choose(
+            self.is_regular(t.address),
+            Odds::Mostly,
+            || self.write(t, records, run.first),
+            partial,
+        );
+    }
+
+    /// Writes the active ones of some adjacent records, which start with that of lane `first`.
+    fn blend_records(&self, t: Transfer, records: Reg, at: Reg, first: u32) {
+        let w = self.w;
+        if self.is_full(self.mask.bits) {
+            return self.write(t, records, at);
+        }
+        let owners = (0..records.ty.lanes.unwrap_or(1)).map(|index| first + index / t.count);
+        let own = w.vector_of(Ty::I32, owners.map(|lane| 1 << lane));
+        let active = w.eq(w.and(w.splat(self.mask.bits, own.ty.lanes.unwrap_or(1)), own), own);
+        self.write(t, w.select(active, records, self.read(t, records.ty, at)), at);
+    }
+
+    /// Works for any addresses and any lanes.
+    fn store_anywhere(&self, t: Transfer, records: Reg) {
+        let (w, by_lane) = (self.w, || self.store_by_lane(t, records));
+        if !self.unrolls {
+            return by_lane();
+        }
+        let unrolled = || {
+            for (at, lane) in self.all_addresses(t.address).into_iter().zip(0..) {
+                let record = match t.count {
+                    1 => w.extract(records, lane),
+                    count => w.pick(records, lane * count..(lane + 1) * count),
+                };
+                self.write(t, record, at);
+            }
+        };
+        w.choose(self.is_regular(t.address), Odds::Mostly, unrolled, by_lane);
+    }
+
+    fn store_by_lane(&self, t: Transfer, records: Reg) {
+        let (w, at, buffer) = (self.w, self.lane_addresses(t.address), self.buffers[1]);
+        w.store(records, buffer, Memory::Private);
+        self.for_each_lane(|lane| {
+            let record = w.load(t.record(), w.element(buffer, t.record(), lane), Memory::Private);
+            self.write(t, record, at(lane));
+        });
+    }
+}

@@ -1,0 +1,217 @@
+//! What loads and stores have in common. Each has fast forms for the usual cases, and a general one.
+//!
+//! An access of several elements moves *records*, one to a lane.
+
+use smallvec::{SmallVec, smallvec};
+
+use super::Emitter;
+use super::address::{Address, Run};
+use super::writer::{Memory, Reg, Ty};
+use crate::ir::{Access, Inst, Space, Value};
+use crate::options::Isa;
+use crate::runtime::SHARED_SLACK;
+
+/// Lanes whose addresses are tested together: one AVX2 register of words.
+const PIECE: u32 = 8;
+const CACHE_LINE: u32 = 64;
+/// Lanes further apart than this are not worth a prefetch each.
+const PREFETCHED_STRIDE: i64 = 32;
+
+/// One vector for each element of a record.
+pub type Columns = SmallVec<[Reg; 4]>;
+
+/// What one lane moves, and where.
+#[derive(Clone, Copy)]
+pub struct Transfer {
+    pub address: Address,
+    pub element: Ty,
+    pub count: u32,
+    pub volatile: bool,
+    /// The stride that the addresses have, or probably have.
+    pub likely_stride: Option<i64>,
+}
+
+/// Evenly spaced addresses within each piece of a gang.
+pub struct Pieces {
+    pub holds: Reg,
+    pub lanes: u32,
+    index: Reg,
+}
+
+impl Transfer {
+    pub fn record(&self) -> Ty {
+        if self.count == 1 { self.element } else { self.element.times(self.count) }
+    }
+
+    pub fn record_bytes(&self) -> i64 {
+        self.record().bytes().into()
+    }
+
+    /// The run, if its records touch. Another thread may rely on a volatile record arriving whole.
+    pub fn contiguous(&self) -> Option<Run> {
+        let may_merge = !self.volatile || self.count == 1;
+        self.address.run.filter(|run| may_merge && run.stride == self.record_bytes())
+    }
+
+    fn keyword(&self) -> &'static str {
+        if self.volatile { "volatile " } else { "" }
+    }
+}
+
+impl Emitter<'_> {
+    pub fn transfer(&self, inst: &Inst, access: Access, elements: &[Value]) -> Transfer {
+        let t = Transfer {
+            address: self.address(inst.args[0], access.space),
+            element: self.f.ty(elements[0]).into(),
+            count: elements.len() as u32,
+            volatile: access.volatile,
+            likely_stride: self.strides.of(inst.args[0]),
+        };
+        if ![Some(0), Some(t.record_bytes())].contains(&t.likely_stride) {
+            self.gathers.borrow_mut().push(inst.offset);
+        }
+        t
+    }
+
+    pub fn read(&self, t: Transfer, ty: Ty, pointer: Reg) -> Reg {
+        let (keyword, memory) = (t.keyword(), t.address.memory);
+        self.w.value(ty, format_args!("load {keyword}{ty}, {pointer}, align 1{memory}"))
+    }
+
+    pub fn write(&self, t: Transfer, value: Reg, pointer: Reg) {
+        let (keyword, memory) = (t.keyword(), t.address.memory);
+        self.w.line(format_args!("store {keyword}{value}, {pointer}, align 1{memory}"));
+    }
+
+    /// Whether the processor can move some lanes of a vector of these elements.
+    pub fn can_mask(&self, t: Transfer) -> bool {
+        let narrowest = match self.isa {
+            Isa::Portable => return false,
+            Isa::Avx2 => 32,
+            Isa::Avx512 => 8,
+        };
+        t.count == 1 && t.element.bits() >= narrowest
+    }
+
+    /// Whether a run's idle lanes point at memory that exists, and that no other worker writes.
+    pub fn may_touch_idle_lanes(&self, t: Transfer, run: Run) -> bool {
+        match t.address.memory {
+            Memory::Shared => run.stride.abs() * i64::from(self.width) <= SHARED_SLACK as i64,
+            Memory::Local => t.count == 1 && run.stride == t.record_bytes(),
+            _ => false,
+        }
+    }
+
+    /// Calls one of LLVM's masked intrinsics, in the form with an alignment operand: LLVM 22 has
+    /// dropped that, but upgrades calls that have it. One that reads gives 0 in idle lanes.
+    pub fn masked(&self, name: &str, t: Transfer, operands: &[Reg], active: Reg) -> Reg {
+        let ty = Ty { lanes: active.ty.lanes, ..t.element };
+        let pointers = operands[operands.len() - 1].ty;
+        let otherwise = (name != "store").then(|| ty.of(0));
+        let name = format!("llvm.masked.{name}.{}.{}", ty.suffix(), pointers.suffix());
+        let rest = [Ty::I32.of(1), active];
+        let args: Vec<Reg> = operands.iter().copied().chain(rest).chain(otherwise).collect();
+        self.w.call_with(otherwise.map(|_| ty), &name, &args, t.address.memory)
+    }
+
+    /// Tests addresses that are not known to have this stride, but are likely to.
+    pub fn pieces(&self, t: Transfer, stride: i64) -> Option<Pieces> {
+        let (w, address) = (self.w, t.address);
+        let is_likely = t.likely_stride == Some(stride) && address.run.is_none() && !t.volatile;
+        if !is_likely || address.scale <= 0 || stride % address.scale != 0 {
+            return None;
+        }
+        let (index, lanes) = (self.spread(address.index), PIECE.min(self.width));
+        let firsts = w.pick(index, (0..self.width).map(|lane| lane - lane % lanes));
+        let steps = (0..self.width).map(|lane| i64::from(lane % lanes) * stride / address.scale);
+        let mut agree = w.eq(index, w.add(firsts, w.vector_of(index.ty.scalar(), steps)));
+        let may_wrap =
+            index.ty.bits() == 32 && !matches!(address.memory, Memory::Shared | Memory::Local);
+        if stride != 0 && may_wrap {
+            let at_least = if address.signed { "icmp sge" } else { "icmp uge" };
+            agree = w.and(agree, w.compare(at_least, index, firsts));
+        }
+        Some(Pieces { holds: w.reduce("and", agree), lanes, index })
+    }
+
+    /// Each piece's first lane, and that lane's address.
+    pub fn piece_starts(&self, t: Transfer, pieces: &Pieces) -> Vec<(u32, Reg)> {
+        let start = |lane: u32| (lane, self.scaled(t.address, self.w.extract(pieces.index, lane)));
+        (0..self.width).step_by(pieces.lanes as usize).map(start).collect()
+    }
+
+    /// Splits records that lie end to end into their elements.
+    pub fn to_columns(&self, records: Reg, count: u32) -> Columns {
+        let w = self.w;
+        if count == 1 {
+            return smallvec![records];
+        }
+        let lanes = (256 / records.ty.bits()).min(self.width);
+        let piece = |first: u32| -> Columns {
+            let own = w.pick(records, first * count..(first + lanes) * count);
+            if (count, lanes, records.ty.bits()) == (4, 8, 32) {
+                return self.transpose(
+                    [0, 4, 8, 12].map(|at| w.pick(own, (at..at + 4).chain(at + 16..at + 20))),
+                );
+            }
+            (0..count)
+                .map(|index| w.pick(own, (0..lanes).map(|lane| lane * count + index)))
+                .collect()
+        };
+        let pieces: Vec<Columns> = (0..self.width).step_by(lanes as usize).map(piece).collect();
+        let column = |index: usize| pieces.iter().map(|piece| piece[index]).collect::<Vec<Reg>>();
+        (0..count as usize).map(|index| w.concatenate(&column(index))).collect()
+    }
+
+    /// Lays records end to end.
+    pub fn to_records(&self, columns: &[Reg]) -> Reg {
+        let (w, count) = (self.w, columns.len() as u32);
+        if count == 1 {
+            return columns[0];
+        }
+        let lanes = (256 / columns[0].ty.bits()).min(self.width);
+        let piece = |first: u32| {
+            let mut own: Columns =
+                columns.iter().map(|&all| w.pick(all, first..first + lanes)).collect();
+            if let (&[a, b, c, d], 8, 32) = (&own[..], lanes, own[0].ty.bits()) {
+                let starts = [0, 8, 16, 24, 4, 12, 20, 28].into_iter();
+                return w.pick(
+                    w.concatenate(&self.transpose([a, b, c, d])),
+                    starts.flat_map(|at| at..at + 4),
+                );
+            }
+            own.resize(own.len().next_power_of_two(), own[0].ty.poison());
+            let order =
+                (0..lanes).flat_map(|lane| (0..count).map(move |index| index * lanes + lane));
+            w.pick(w.concatenate(&own), order)
+        };
+        w.concatenate(&(0..self.width).step_by(lanes as usize).map(piece).collect::<Vec<Reg>>())
+    }
+
+    /// Transposes each half of four vectors of eight words. LLVM's own way takes twice the shuffles.
+    fn transpose(&self, [a, b, c, d]: [Reg; 4]) -> Columns {
+        let mix = |x: Reg, y: Reg, picks: [u32; 4]| {
+            self.w.shuffle(x, y, picks.into_iter().chain(picks.map(|lane| lane + 4)))
+        };
+        let halves = [[0, 8, 1, 9], [2, 10, 3, 11]].into_iter();
+        let pairs = halves.map(|picks| (mix(a, b, picks), mix(c, d, picks)));
+        pairs.flat_map(|(x, y)| [mix(x, y, [0, 1, 8, 9]), mix(x, y, [2, 3, 10, 11])]).collect()
+    }
+
+    /// Fetches the cache lines that lie `distance` beyond the lanes' addresses.
+    pub fn prefetch(&self, address: Value, distance: Value) {
+        let w = self.w;
+        let is_dense = |stride: &i64| (1..=PREFETCHED_STRIDE).contains(stride);
+        let Some(stride) = self.strides.of(address).filter(is_dense) else { return };
+        let address = self.address(address, Space::Global);
+        let first = match address.run {
+            Some(run) => run.first,
+            None => self.scaled(address, w.extract(self.spread(address.index), 0)),
+        };
+        let ahead = w.offset(first, self.first_lane(distance));
+        for line in (0..stride as u32 * self.width).step_by(CACHE_LINE as usize) {
+            let [read, keep, data] = [0, 3, 1].map(|flag| Ty::I32.of(flag));
+            w.call_with(None, "llvm.prefetch.p0", &[w.offset(ahead, line), read, keep, data], "");
+        }
+    }
+}

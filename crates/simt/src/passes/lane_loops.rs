@@ -1,0 +1,164 @@
+//! Runs a loop one lane after another, where each lane walks a list of its own.
+//!
+//! As a vector, such a loop gathers all that it reads and lasts as long as its longest list. Here
+//! an outer loop elects each lane in turn and hands the inner one that lane's values. They are
+//! then uniform, so the inner loop becomes scalar code.
+
+use rustc_hash::FxHashMap;
+
+use crate::analysis::{Flow, Loop, Order, Strides};
+use crate::ir::{
+    Block, BlockData, Builder, Edge, Function, Inst, Op, Set, Terminator, Type, Value,
+};
+
+/// Rough costs for one lane, in tenths of a cycle.
+const SCALAR_OPERATION: u32 = 3;
+const VECTOR_OPERATION: u32 = 1;
+const GATHER: u32 = 15;
+const UNPREDICTABLE_BRANCH: u32 = 30;
+/// Lists differ in length, so a gang makes about this many trips for each that a lane needs.
+const IDLENESS: u32 = 2;
+
+/// `f` must be in loop form, and stays so.
+pub fn run(f: &mut Function, order: &Order, flow: &Flow, strides: &Strides) {
+    let mut taken: Set<Loop> = Set::new();
+    let mut chosen = Vec::new();
+    for (this, data) in order.loops.all.iter().rev() {
+        let mut blocks = order.between(data.header, data.latches[0]).to_vec();
+        blocks.retain(|&block| order.loops.contains(this, block));
+        let is_inside = order.loops.around(data.header).any(|around| taken.contains(around));
+        if !is_inside && is_faster_by_lane(f, flow, strides, &blocks) {
+            taken.insert(this);
+            chosen.push(blocks);
+        }
+    }
+    for blocks in chosen {
+        let before = order.cfg.preds[blocks[0]].iter().find(|pred| !blocks.contains(pred));
+        serialise(f, flow, *before.expect("a loop is entered"), &blocks);
+    }
+}
+
+fn is_faster_by_lane(f: &Function, flow: &Flow, strides: &Strides, blocks: &[Block]) -> bool {
+    let inside: Set<Block> = blocks.iter().copied().collect();
+    let (mut scalar, mut vector, mut has_lists) = (0, 0, false);
+    for &block in blocks {
+        let data = &f.blocks[block];
+        for inst in &data.insts {
+            let is_access = match inst.op {
+                Op::Load(access) | Op::Store(access) if !access.volatile => true,
+                Op::Atomic(..) => true,
+                Op::Restore(_) | Op::Prefetch => continue,
+                op if op.is_pure() => false,
+                _ => return false,
+            };
+            let gathers = is_access && strides.of(inst.args[0]).is_none();
+            vector += if gathers { GATHER } else { VECTOR_OPERATION };
+            scalar += SCALAR_OPERATION;
+        }
+        let Some(condition) = data.end.condition().filter(|_| flow.diverges(f, block)) else {
+            continue;
+        };
+        if data.end.successors().all(|to| inside.contains(to)) {
+            scalar += UNPREDICTABLE_BRANCH;
+        } else {
+            has_lists |= strides.of(condition).is_none() && is_counted(f, blocks, condition);
+        }
+    }
+    has_lists && scalar < IDLENESS * vector
+}
+
+/// Whether an exit's condition can be had without waiting for the loop's own gathers. If not, as
+/// in a search, a vector gains by having many of them in flight.
+fn is_counted(f: &Function, blocks: &[Block], condition: Value) -> bool {
+    let mut inputs: FxHashMap<Value, Vec<Value>> = FxHashMap::default();
+    let mut loaded = Set::new();
+    for data in blocks.iter().map(|&block| &f.blocks[block]) {
+        for inst in &data.insts {
+            inputs.extend(inst.results.iter().map(|&result| (result, inst.args.to_vec())));
+            if matches!(inst.op, Op::Load(_) | Op::Atomic(..)) {
+                loaded.extend(inst.results.iter().copied());
+            }
+        }
+        for edge in data.end.edges() {
+            for (&param, &arg) in f.blocks[edge.to].params.iter().zip(&edge.args) {
+                inputs.entry(param).or_default().push(arg);
+            }
+        }
+    }
+    let reached_from = |mut work: Vec<Value>| {
+        let mut found = Set::new();
+        while let Some(value) = work.pop() {
+            work.extend(inputs.get(&value).into_iter().flatten().filter(|&&x| found.insert(x)));
+        }
+        found
+    };
+    // A bound that is loaded again from the same place is as good as a register.
+    let moves = |value: Value| {
+        let sources = reached_from(vec![value]);
+        f.blocks[blocks[0]].params.iter().any(|&param| sources.contains(param))
+    };
+    !reached_from(vec![condition]).iter().any(|value| loaded.contains(value) && moves(value))
+}
+
+fn serialise(f: &mut Function, flow: &Flow, before: Block, blocks: &[Block]) {
+    let inside: Set<Block> = blocks.iter().copied().collect();
+    let (elect, start) = (f.new_block(), f.new_block());
+    let again =
+        f.blocks.push(BlockData { end: Terminator::Jump(elect.into()), ..Default::default() });
+    let entry = std::mem::replace(&mut f.blocks[before].end, Terminator::Jump(elect.into()));
+    f.blocks[start].end = entry;
+    let is_elected = Builder::new(f, elect).emit(Op::Elect, &[], Type::I1);
+    f.blocks[elect].end = Terminator::Branch(is_elected, [start.into(), again.into()]);
+
+    let own: Set<Value> = blocks.iter().flat_map(|&block| f.blocks[block].definitions()).collect();
+    let (mut picked, mut picks) = (FxHashMap::default(), Vec::new());
+    for &block in blocks.iter().chain([&start]) {
+        let mut data = std::mem::take(&mut f.blocks[block]);
+        let mut of_lane = |value: Value| {
+            if own.contains(value) || flow.shape(f, value).is_uniform() {
+                return value;
+            }
+            *picked.entry(value).or_insert_with(|| {
+                let one = f.new_like(value);
+                picks.push(first_lane(one, value));
+                one
+            })
+        };
+        for arg in data.insts.iter_mut().flat_map(|inst| &mut inst.args) {
+            *arg = of_lane(*arg);
+        }
+        data.end.map_uses(of_lane);
+        data.insts = data.insts.into_iter().flat_map(|inst| make_uniform(f, flow, inst)).collect();
+        let exits = data.end.edges_mut().iter_mut().filter(|edge| !inside.contains(edge.to));
+        exits.for_each(|edge| edge.to = exit_within(f, edge.to, again));
+        f.blocks[block] = data;
+    }
+    f.blocks[start].insts = picks;
+}
+
+fn first_lane(to: Value, from: Value) -> Inst {
+    Inst { op: Op::FirstLane, ..Inst::copy(to, from) }
+}
+
+/// The instruction, and what it takes to make its result uniform although its operands are.
+fn make_uniform(f: &mut Function, flow: &Flow, mut inst: Inst) -> Vec<Inst> {
+    match inst.op {
+        Op::Prefetch => Vec::new(),
+        Op::Special(_) | Op::Restore(_) | Op::Atomic(..)
+            if !flow.shape(f, inst.results[0]).is_uniform() =>
+        {
+            let (one, all) = (inst.results[0], f.new_like(inst.results[0]));
+            inst.results[0] = all;
+            vec![inst, first_lane(one, all)]
+        }
+        _ => vec![inst],
+    }
+}
+
+/// A way out to `to`. Its edge to `again` is never taken, but keeps the inner loop in the outer.
+fn exit_within(f: &mut Function, to: Block, again: Block) -> Block {
+    let (exit, always) = (f.new_forwarder(to), f.int(Type::I1, 1));
+    let out = Edge { to, args: f.blocks[exit].params.clone() };
+    f.blocks[exit].end = Terminator::Branch(always, [out, again.into()]);
+    exit
+}
