@@ -142,7 +142,8 @@ impl Generator {
         let (to, a, b) = (self.register(), self.source(place), self.source(place));
         let test = self.condition(place, false);
         let (barriers, warps) = (self.barriers && place.together, self.warps && place.together);
-        match self.below(40) {
+        let form = Form { in_parts: self.one_in(2), disguised: self.one_in(2) };
+        match self.below(49) {
             0..=5 if place.depth < 3 => self.branch(place),
             6..=9 if place.depth < 3 => self.repeat(place),
             10..=11 if place.may_break => self.pick(&[Break as fn(_) -> _, Continue])(test),
@@ -154,7 +155,8 @@ impl Generator {
                     at,
                     origin,
                     bytes: self.pick(&[1, 2, 4, 4, 4, 8]),
-                    count: self.pick(&[1, 1, 1, 2, 4]),
+                    count: self.pick(&[1, 1, 1, 2, 3, 4]),
+                    form,
                 }
             }
             17 => SetCursor(self.offset(place).0),
@@ -178,6 +180,11 @@ impl Generator {
                 }
             }
             34 => Select(to, test, a, b),
+            35 => Gather(to, a),
+            36 | 37 => StoreRecord { value: a, count: 1 + self.below(4), form },
+            38 | 39 => Keep(a, form),
+            40 => Recall(to, form),
+            41..=43 if place.depth < 3 => self.walk_list(place),
             _ => {
                 let operation = self
                     .pick(&[Add, Add, Sub, Mul, And, Or, Xor, Shl, Shr, ShrSigned, Min, Div, Rem]);
@@ -191,6 +198,23 @@ impl Generator {
         let inside = Place { depth: place.depth + 1, together: place.together && uniform, ..place };
         let otherwise = if self.one_in(2) { self.statements(inside, 2) } else { Vec::new() };
         Statement::If(self.condition(place, uniform), self.statements(inside, 3), otherwise)
+    }
+
+    /// A loop whose length and addresses are loaded, which the compiler may run lane by lane.
+    fn walk_list(&mut self, place: Place) -> Statement {
+        let (list, other) = (self.register(), self.register());
+        let (depth, loops) = (place.depth + 2, place.loops + 1);
+        let inside = Place { depth, loops, together: false, may_break: true };
+        let follow = |to| Statement::Gather(to, Source::Register(list));
+        let walk = Statement::Loop {
+            depth: place.loops,
+            trips: Source::Register(list),
+            skip: None,
+            first: vec![follow(other), follow(list), follow(other), follow(list)],
+            second: self.statements(inside, 1),
+        };
+        let start = Statement::Gather(list, Source::GlobalIndex);
+        Statement::If(self.condition(place, false), vec![start, walk], Vec::new())
     }
 
     fn repeat(&mut self, place: Place) -> Statement {

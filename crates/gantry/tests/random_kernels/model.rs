@@ -12,8 +12,9 @@ pub struct Results {
 struct Thread {
     registers: [u32; REGISTERS],
     local: [u32; LOCAL_WORDS as usize],
-    trips: [u32; 4],
+    trips: [u32; 5],
     cursor: u64,
+    kept: u32,
 }
 
 /// Indices of threads in their block.
@@ -35,7 +36,7 @@ struct Block<'a> {
 }
 
 pub fn run(program: &Program, input: &[u8]) -> Results {
-    let output = vec![0; OUTPUT_WORDS * program.threads() as usize];
+    let output = vec![0; (OUTPUT_WORDS + RECORD_WORDS) * program.threads() as usize];
     let mut results = Results { output, counters: vec![0; COUNTERS as usize] };
     let size = program.block_threads() as usize;
     for id in 0..program.blocks {
@@ -186,6 +187,15 @@ impl Block<'_> {
                 (&Statement::Store(word, source), _) => {
                     self.store(t, REGISTERS + word, value(source))
                 }
+                (&Statement::StoreRecord { value: first, count, .. }, _) => {
+                    let start =
+                        self.program.records(count) + (count * value(Source::GlobalIndex)) as usize;
+                    let first = value(first);
+                    for (word, step) in self.results.output[start..].iter_mut().zip(0..count) {
+                        *word = first.wrapping_add(step);
+                    }
+                }
+                (&Statement::Keep(source, _), _) => self.threads[t].kept = value(source),
                 (&Statement::LocalStore(at, source), _) => {
                     let (at, value) = (value(at) % LOCAL_WORDS, value(source));
                     self.threads[t].local[at as usize] = value;
@@ -213,11 +223,11 @@ impl Block<'_> {
             Statement::Select(to, condition, a, b) => {
                 (to, value(if self.holds(t, condition) { a } else { b }))
             }
-            Statement::Load { to, at, origin, bytes, count } => {
+            Statement::Load { to, at, origin, bytes, count, .. } => {
                 let index = self.offset(t, at).wrapping_sub(extend(origin, at.signed));
                 let record = self
                     .input
-                    .chunks((bytes * count) as usize)
+                    .chunks_exact((bytes * count) as usize)
                     .nth(usize::try_from(index).ok()?)?;
                 let word = |piece: &[u8]| {
                     piece.iter().rev().fold(0, |word, &byte| word << 8 | u32::from(byte))
@@ -229,6 +239,11 @@ impl Block<'_> {
                         .fold(0u32, |sum, piece| sum.wrapping_mul(5).wrapping_add(word(piece))),
                 )
             }
+            Statement::Gather(to, at) => {
+                let words: &[u32] = bytemuck::cast_slice(self.input);
+                (to, words[(value(at) % INPUT_WORDS) as usize])
+            }
+            Statement::Recall(to, _) => (to, self.threads[t].kept),
             Statement::ReadCursor(to) => {
                 let cursor = self.threads[t].cursor;
                 (to, (cursor as u32).wrapping_sub((cursor >> 32) as u32))

@@ -6,6 +6,8 @@ pub const REGISTERS: usize = 6;
 pub const INPUT_WORDS: u32 = 1 << 14;
 /// Words of output for each thread: its registers, then what it stores on the way.
 pub const OUTPUT_WORDS: usize = 16;
+/// After that come arrays of records of one to four words, with one record for each thread.
+pub const RECORD_WORDS: usize = 1 + 2 + 3 + 4;
 pub const LOCAL_WORDS: u32 = 8;
 /// Words that atomics add to. The last is updated under a lock.
 pub const COUNTERS: u32 = 8;
@@ -21,6 +23,11 @@ pub struct Program {
 impl Program {
     pub fn block_threads(&self) -> u32 {
         self.block.iter().product()
+    }
+
+    /// The word of the output at which the records of `count` words start.
+    pub fn records(&self, count: u32) -> usize {
+        (OUTPUT_WORDS + (1..count as usize).sum::<usize>()) * self.threads() as usize
     }
 
     pub fn threads(&self) -> u32 {
@@ -83,6 +90,15 @@ pub struct Offset {
     pub signed: bool,
 }
 
+/// Ways to write one access.
+#[derive(Clone, Copy, Debug)]
+pub struct Form {
+    /// One instruction for each element, last first.
+    pub in_parts: bool,
+    /// With an address whose shape the compiler cannot prove.
+    pub disguised: bool,
+}
+
 #[derive(Clone, Debug)]
 pub enum Statement {
     Compute(usize, Operation, Source, Source),
@@ -95,7 +111,19 @@ pub enum Statement {
         origin: u32,
         bytes: u32,
         count: u32,
+        form: Form,
     },
+    /// Loads the input's word at any index, wrapped into range.
+    Gather(usize, Source),
+    /// Stores `value`, `value + 1` and so on in the thread's record of `count` words.
+    StoreRecord {
+        value: Source,
+        count: u32,
+        form: Form,
+    },
+    /// Writes, or reads, the thread's own word of shared memory.
+    Keep(Source, Form),
+    Recall(usize, Form),
     /// Moves the 64-bit cursor to an offset, or on by some bytes.
     SetCursor(Offset),
     Advance(Source),

@@ -26,10 +26,11 @@ const PRELUDE: &str = "
 
 .visible .entry random(.param .u64 input_, .param .u64 output_, .param .u64 counters_, .param .u32 argument_)
 {
-    .reg .b32 r<6>, trip<4>, limit<4>, t<4>, e<4>, tid<3>, index, global, lane, block, argument, disguised;
+    .reg .b32 r<6>, trip<5>, limit<5>, t<4>, e<4>, tid<3>, index, global, lane, block, argument, disguised;
     .reg .b64 input, output, counters, cursor, d<2>, wide<4>;
     .reg .pred p;
     .shared .align 4 .b32 offered[128];
+    .shared .align 4 .b32 kept[128];
     .local .align 4 .b32 own[8];
     ld.param.u64 input, [input_];
     ld.param.u64 output, [output_];
@@ -83,6 +84,7 @@ pub fn write(program: &Program) -> String {
     for word in 0..LOCAL_WORDS {
         emit!(w, "st.local.u32 [own+{}], 0;", 4 * word);
     }
+    w.statement(&Statement::Keep(Source::Constant(0), Form { in_parts: false, disguised: false }));
     w.statements(&program.body);
     for register in 0..REGISTERS {
         w.store(register, Source::Register(register));
@@ -153,7 +155,42 @@ impl Writer<'_> {
         emit!(self, "barrier.sync 0; ld.shared.u32 r{to}, [t0];");
     }
 
-    fn load(&mut self, to: usize, at: Offset, origin: u32, bytes: u32, count: u32) {
+    /// Adds a zero that may, for all the compiler knows, differ from thread to thread.
+    fn disguise(&mut self, address: &str, form: Form) {
+        if form.disguised {
+            emit!(
+                self,
+                "sub.u32 t0, disguised, argument; cvt.u64.u32 d0, t0; xor.b64 {address}, {address}, d0;"
+            );
+        }
+    }
+
+    /// Sets `t0` to the address of the thread's own word of shared memory.
+    fn kept(&mut self, form: Form) {
+        let same = if form.disguised { "disguised" } else { "argument" };
+        emit!(self, "sub.u32 t0, {same}, argument; add.u32 t0, t0, index;");
+        emit!(self, "mov.u32 t1, kept; mad.lo.u32 t0, t0, 4, t1;");
+    }
+
+    /// Moves elements at `d1`. In `template`, `@` is the vector, `#` the data and `$` the address.
+    fn access(&mut self, template: &str, elements: &[String], bytes: u32, form: Form) {
+        let count = elements.len();
+        let mut write = |vector: &str, data: &str, offset: usize| {
+            let address = format!("[d1+{offset}]");
+            emit!(
+                self,
+                "{}",
+                template.replace('@', vector).replace('#', data).replace('$', &address)
+            );
+        };
+        if form.in_parts || count % 2 == 1 || count * bytes as usize > 16 {
+            (0..count).rev().for_each(|index| write("", &elements[index], index * bytes as usize));
+        } else {
+            write(&format!(".v{count}"), &format!("{{{}}}", elements.join(", ")), 0);
+        }
+    }
+
+    fn load(&mut self, to: usize, at: Offset, origin: u32, bytes: u32, count: u32, form: Form) {
         let (skip, size) = (self.label(), bytes * count);
         let origin = if at.signed { origin as i32 as i64 } else { origin.into() };
         self.offset(at);
@@ -162,13 +199,9 @@ impl Writer<'_> {
         emit!(self, "sub.s64 d1, d1, {};", origin * i64::from(size));
         let name = if bytes == 8 { "wide" } else { "e" };
         let elements: Vec<String> = (0..count).map(|index| format!("{name}{index}")).collect();
-        let vector = if count > 1 { format!(".v{count}") } else { String::new() };
-        emit!(
-            self,
-            "ld.global{vector}.u{} {{{}}}, [d1]; mov.u32 r{to}, 0;",
-            8 * bytes,
-            elements.join(", ")
-        );
+        self.disguise("d1", form);
+        self.access(&format!("ld.global@.u{} #, $;", 8 * bytes), &elements, bytes, form);
+        emit!(self, "mov.u32 r{to}, 0;");
         for element in elements {
             if bytes == 8 {
                 emit!(
@@ -222,8 +255,36 @@ impl Writer<'_> {
                 self.test(condition);
                 emit!(self, "selp.u32 r{to}, {a}, {b}, p;");
             }
-            Statement::Load { to, at, origin, bytes, count } => {
-                self.load(to, at, origin, bytes, count)
+            Statement::Load { to, at, origin, bytes, count, form } => {
+                self.load(to, at, origin, bytes, count, form)
+            }
+            Statement::Gather(to, at) => {
+                emit!(
+                    self,
+                    "and.b32 t0, {at}, {}; mad.wide.u32 d1, t0, 4, input;",
+                    INPUT_WORDS - 1
+                );
+                emit!(self, "ld.global.u32 r{to}, [d1];");
+            }
+            Statement::StoreRecord { value, count, form } => {
+                let elements: Vec<String> = (0..count).map(|index| format!("e{index}")).collect();
+                (0..count).for_each(|index| emit!(self, "add.u32 e{index}, {value}, {index};"));
+                emit!(
+                    self,
+                    "ld.param.u64 d1, [output_]; add.u64 d1, d1, {};",
+                    4 * self.program.records(count)
+                );
+                emit!(self, "mad.wide.u32 d1, global, {}, d1;", 4 * count);
+                self.disguise("d1", form);
+                self.access("st.global@.u32 $, #;", &elements, 4, form);
+            }
+            Statement::Keep(value, form) => {
+                self.kept(form);
+                emit!(self, "st.shared.u32 [t0], {value};");
+            }
+            Statement::Recall(to, form) => {
+                self.kept(form);
+                emit!(self, "ld.shared.u32 r{to}, [t0];");
             }
             Statement::SetCursor(at) => {
                 self.offset(at);

@@ -50,6 +50,11 @@ impl Strides {
         self.values[value]
     }
 
+    /// Whether an address's lanes are likely to share cache lines.
+    pub fn is_dense(&self, address: Value) -> bool {
+        self.values[address].is_some_and(|stride| stride.unsigned_abs() <= 32)
+    }
+
     fn guess(&self, f: &Function, inst: &Inst) -> Guess {
         let arg = |index: usize| self.values[inst.args[index]];
         let steady = || inst.args.iter().all(|&arg| self.values[arg] == Some(0)).then_some(0);

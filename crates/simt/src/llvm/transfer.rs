@@ -14,8 +14,6 @@ use crate::runtime::SHARED_SLACK;
 /// Lanes whose addresses are tested together: one AVX2 register of words.
 const PIECE: u32 = 8;
 const CACHE_LINE: u32 = 64;
-/// Lanes further apart than this are not worth a prefetch each.
-const PREFETCHED_STRIDE: i64 = 32;
 
 /// One vector for each element of a record.
 pub type Columns = SmallVec<[Reg; 4]>;
@@ -201,7 +199,7 @@ impl Emitter<'_> {
     /// Fetches the cache lines that lie `distance` beyond the lanes' addresses.
     pub fn prefetch(&self, address: Value, distance: Value) {
         let w = self.w;
-        let is_dense = |stride: &i64| (1..=PREFETCHED_STRIDE).contains(stride);
+        let is_dense = |stride: &i64| *stride > 0 && self.strides.is_dense(address);
         let Some(stride) = self.strides.of(address).filter(is_dense) else { return };
         let address = self.address(address, Space::Global);
         let first = match address.run {

@@ -51,7 +51,7 @@ fn is_faster_by_lane(f: &Function, flow: &Flow, strides: &Strides, blocks: &[Blo
                 op if op.is_pure() => false,
                 _ => return false,
             };
-            let gathers = is_access && strides.of(inst.args[0]).is_none();
+            let gathers = is_access && !strides.is_dense(inst.args[0]);
             vector += if gathers { GATHER } else { VECTOR_OPERATION };
             scalar += SCALAR_OPERATION;
         }
