@@ -1,14 +1,29 @@
-//! `gantry devices`, and the check of a device's name.
+//! `gantry devices`, the check of a device's name, and the way to NVIDIA's driver.
 
 use std::fmt::Write;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+use std::os::unix::fs::symlink;
+use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
+use gantry::ErrorKind;
 use gantry::raw::{self, Device};
 use serde::Serialize;
+
+use crate::cache;
+use crate::search::variable;
 
 #[derive(Serialize)]
 struct Report {
     devices: Vec<Row>,
+    unavailable: Vec<Unavailable>,
+}
+
+/// A kind of device of which there is none.
+#[derive(Serialize)]
+struct Unavailable {
+    id: &'static str,
+    reason: String,
 }
 
 #[derive(Serialize)]
@@ -20,10 +35,12 @@ struct Row {
     multiprocessors: u32,
     memory_bytes: u64,
     warp_size: u32,
+    /// Whether a program would see it.
+    selected: bool,
 }
 
 impl Row {
-    fn of(device: &Device) -> Self {
+    fn of(device: &Device, selected: bool) -> Self {
         let info = device.info();
         let (major, minor) = info.compute_capability;
         Self {
@@ -33,25 +50,80 @@ impl Row {
             multiprocessors: info.multiprocessors,
             memory_bytes: info.memory_bytes,
             warp_size: info.warp_size,
+            selected,
         }
     }
 }
 
-/// The devices that a program would see, as a table or as JSON.
+impl Report {
+    /// The devices that a program would see come first.
+    fn gather() -> Result<Self> {
+        let selected = raw::devices()?;
+        let devices = selected.iter().map(|device| Row::of(device, true)).collect();
+        let mut report = Self { devices, unavailable: Vec::new() };
+        let is_other = |device: &&Device| !selected.iter().any(|it| std::ptr::eq(it, *device));
+        for id in ["cuda", "cpu"] {
+            match raw::select_devices(id) {
+                Ok(all) => {
+                    report.devices.extend(all.iter().filter(is_other).map(|it| Row::of(it, false)));
+                }
+                Err(error) => {
+                    report.unavailable.push(Unavailable { id, reason: error.to_string() })
+                }
+            }
+        }
+        Ok(report)
+    }
+}
+
+/// The devices that there are and why there are no others, as a table or as JSON.
 pub fn report(json: bool) -> Result<String> {
-    let devices: Vec<Row> = raw::devices()?.iter().map(Row::of).collect();
+    let report = Report::gather()?;
     if json {
-        return Ok(serde_json::to_string_pretty(&Report { devices })? + "\n");
+        return Ok(serde_json::to_string_pretty(&report)? + "\n");
     }
     let mut table = String::from("DEVICE  CAPABILITY  PROCESSORS      MEMORY  NAME\n");
-    for Row { id, name, compute_capability, multiprocessors, memory_bytes, .. } in devices {
-        let gib = memory_bytes as f64 / f64::from(1 << 30);
+    for row in report.devices {
+        let Row { id, name, compute_capability, multiprocessors, .. } = row;
+        let gib = row.memory_bytes as f64 / f64::from(1 << 30);
+        let remark = if row.selected { "" } else { ", not selected" };
         writeln!(
             table,
-            "{id:<6}  {compute_capability:>10}  {multiprocessors:>10}  {gib:>6.1} GiB  {name}"
+            "{id:<6}  {compute_capability:>10}  {multiprocessors:>10}  {gib:>6.1} GiB  {name}{remark}"
         )?;
     }
+    for Unavailable { reason, .. } in report.unavailable {
+        writeln!(table, "\nnote: {reason}")?;
+    }
     Ok(table)
+}
+
+/// The driver of the GPU that a program would use, given `selector` or else `GANTRY_DEVICE`.
+/// `None` means that it would use the CPU.
+pub fn gpu_driver(selector: Option<&str>) -> Result<Option<&'static Path>> {
+    let is_chosen = selector.is_some() || variable("GANTRY_DEVICE").is_some();
+    // Most machines end here, before the CPU device has been opened for nothing.
+    if !is_chosen && raw::select_devices("cuda").is_err_and(|it| it.kind() == ErrorKind::NoDevice) {
+        return Ok(None);
+    }
+    Ok(selector.map_or_else(raw::devices, raw::select_devices)?[0].driver_path())
+}
+
+/// On a GPU, the folder that must come before gantry's libraries in the loader's search. It leads
+/// to the real `libcuda`, without whose undocumented parts NVIDIA's libraries do not start.
+/// Whoever names a driver for gantry keeps gantry's `libcuda` in front of it.
+pub fn real_driver_folder(selector: Option<&str>) -> Result<Option<PathBuf>> {
+    const NAMES: [&str; 2] = ["libcuda.so.1", "libcuda.so"];
+    let driver = gpu_driver(selector)?.filter(|_| variable("GANTRY_CUDA_DRIVER").is_none());
+    let Some(driver) = driver else { return Ok(None) };
+    let id = BuildHasherDefault::<DefaultHasher>::new().hash_one(driver);
+    let folder = cache::root()?.join("driver").join(format!("{id:016x}"));
+    let is_complete = |folder: &Path| NAMES.iter().all(|name| folder.join(name).exists());
+    cache::fill_once(&folder, is_complete, |staging| {
+        (NAMES.iter().try_for_each(|name| symlink(driver, staging.join(name))))
+            .with_context(|| format!("cannot link to {}", driver.display()))
+    })?;
+    Ok(Some(folder))
 }
 
 /// Fails unless the device exists that `selector`, or else `GANTRY_DEVICE`, names.
@@ -64,7 +136,7 @@ pub fn require(selector: Option<&str>) -> Result<()> {
 /// Reads `--device`. A device that is absent is an error later, not wrong usage.
 pub fn parse_selector(text: &str) -> Result<String, gantry::Error> {
     match raw::select_devices(text) {
-        Err(error) if error.kind() == gantry::ErrorKind::InvalidDevice => Err(error),
+        Err(error) if error.kind() == ErrorKind::InvalidDevice => Err(error),
         _ => Ok(text.to_owned()),
     }
 }

@@ -26,7 +26,8 @@ struct Open {
 }
 
 impl Device {
-    /// Opens the device that the `GANTRY_DEVICE` variable names, or else the best there is.
+    /// Opens the device that the `GANTRY_DEVICE` variable names, or else the first NVIDIA GPU, or
+    /// else the CPU. A GPU whose driver fails is an error, and no reason to use the CPU.
     pub fn open() -> Result<Self> {
         Self::of(raw::device(0)?)
     }

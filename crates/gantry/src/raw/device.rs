@@ -2,8 +2,10 @@
 
 mod choice;
 
+use std::path::Path;
 use std::sync::Arc;
 
+use gantry_cuda::CudaDevice;
 use gantry_device::{self as backend, DeviceInfo};
 use gantry_image::Consumer;
 use parking_lot::Mutex;
@@ -20,6 +22,8 @@ pub struct Device {
     index: usize,
     selector: String,
     pub(super) backend: Arc<dyn backend::Device>,
+    /// The back end again, if it is a GPU.
+    gpu: Option<Arc<CudaDevice>>,
     info: DeviceInfo,
     primary: Mutex<Primary>,
 }
@@ -34,7 +38,7 @@ struct Primary {
 impl Device {
     fn new(index: usize, selector: String, backend: Arc<dyn backend::Device>) -> Self {
         let info = backend.info().clone();
-        Self { index, selector, backend, info, primary: Mutex::default() }
+        Self { index, selector, backend, gpu: None, info, primary: Mutex::default() }
     }
 
     /// A device over any back end, outside every list, so that this layer can be measured alone.
@@ -44,18 +48,27 @@ impl Device {
 
     /// Whether the CUDA driver runs its kernels.
     pub fn is_gpu(&self) -> bool {
-        self.selector.starts_with("cuda")
+        self.gpu.is_some()
+    }
+
+    /// The file of the CUDA driver that runs its kernels.
+    pub fn driver_path(&self) -> Option<&'static Path> {
+        self.gpu.as_ref().map(|gpu| gpu.driver_path())
     }
 
     /// Whether its kernels can be given access to the memory of `peer`.
     pub fn can_access(&self, peer: &Device) -> Result<bool> {
-        Ok(!std::ptr::eq(self, peer) && !self.is_gpu() && !peer.is_gpu())
+        match (&self.gpu, &peer.gpu) {
+            _ if std::ptr::eq(self, peer) => Ok(false),
+            (Some(gpu), Some(peer)) => Ok(gpu.can_access(peer)?),
+            (gpu, peer) => Ok(gpu.is_none() && peer.is_none()),
+        }
     }
 
     /// A fact about a GPU's hardware that [`info`](Self::info) lacks, such as its place on the PCI
     /// bus, by its number as a CUDA device attribute.
-    pub fn hardware_attribute(&self, _number: i32) -> Option<i32> {
-        None
+    pub fn hardware_attribute(&self, number: i32) -> Option<i32> {
+        self.gpu.as_ref()?.hardware_attribute(number)
     }
 
     /// Which of a container's images it takes. Only PTX can be linked.

@@ -3,11 +3,14 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 
+use gantry_cuda::{CudaDevice, Unavailable};
+
 use super::Device;
 use crate::error::{count, refuse};
 use crate::{Error, ErrorKind, Result};
 
-const MOST_CPU_DEVICES: usize = 16;
+const MOST_CPU_DEVICES: u8 = 16;
+const CPU_INSTEAD: &str = "with GANTRY_DEVICE=cpu, the same kernels run on the CPU";
 
 static CHOSEN: OnceLock<Result<&'static [Device]>> = OnceLock::new();
 static PINNED_TO_CPU: AtomicBool = AtomicBool::new(false);
@@ -19,7 +22,10 @@ pub fn devices() -> Result<&'static [Device]> {
         _ if PINNED_TO_CPU.load(Ordering::Relaxed) => cpus(),
         Some(selector) if !selector.is_empty() => select_devices(&selector.to_string_lossy())
             .map_err(|error| error.note("the choice comes from GANTRY_DEVICE")),
-        _ => cpus(),
+        _ => match gpus() {
+            Err(absent) if absent.kind() == ErrorKind::NoDevice => cpus(),
+            found => found.map_err(|error| error.during("use the GPU").note(CPU_INSTEAD)),
+        },
     };
     CHOSEN.get_or_init(choose).clone()
 }
@@ -60,7 +66,8 @@ pub fn select_devices(selector: &str) -> Result<&'static [Device]> {
 
 fn not_among(all: &[Device]) -> Error {
     let describe = |device: &Device| format!("`{}` is {}", device.selector, device.info.name);
-    let message = format!("there is only {} of its kind", count(all.len(), "device"));
+    let kind = if all[0].is_gpu() { "GPU" } else { "CPU device" };
+    let message = format!("this process has {}", count(all.len(), kind));
     let error =
         all.iter().map(describe).fold(Error::new(ErrorKind::NoDevice, message), Error::note);
     if all[0].is_gpu() { error } else { error.note("GANTRY_CPU_DEVICES=N presents more") }
@@ -68,32 +75,64 @@ fn not_among(all: &[Device]) -> Error {
 
 fn cpus() -> Result<&'static [Device]> {
     static CPUS: OnceLock<Result<Vec<Device>>> = OnceLock::new();
-    let open = |index| {
+    let open = |(index, identity): (usize, u8)| {
         let selector = if index == 0 { "cpu".into() } else { format!("cpu:{index}") };
         let mut device = Device::new(index, selector, Arc::new(gantry_cpu::CpuDevice::new()?));
-        device.info.uuid[15] ^= index as u8;
+        device.info.uuid[15] ^= identity;
         Ok(device)
     };
-    CPUS.get_or_init(|| (0..cpu_count()?).map(open).collect()).as_deref().map_err(Error::clone)
+    let open_all = || visible_cpus()?.into_iter().enumerate().map(open).collect();
+    CPUS.get_or_init(open_all).as_deref().map_err(Error::clone)
 }
 
-fn cpu_count() -> Result<usize> {
+/// `CUDA_VISIBLE_DEVICES` counts only beside `GANTRY_CPU_DEVICES`. Alone it is meant for real GPUs,
+/// often to hide them so that the CPU is used.
+fn visible_cpus() -> Result<Vec<u8>> {
     let Some(text) = std::env::var_os("GANTRY_CPU_DEVICES").filter(|text| !text.is_empty()) else {
-        return Ok(1);
+        return Ok(vec![0]);
     };
-    match text.to_string_lossy().trim().parse() {
-        Ok(count @ 1..=MOST_CPU_DEVICES) => Ok(count),
-        _ => refuse!(
+    let Ok(total @ 1..=MOST_CPU_DEVICES) = text.to_string_lossy().trim().parse() else {
+        refuse!(
             ErrorKind::System,
             "GANTRY_CPU_DEVICES is `{}`, but must be a number from 1 to {MOST_CPU_DEVICES}",
             text.display()
-        ),
+        );
+    };
+    let Some(list) = std::env::var_os("CUDA_VISIBLE_DEVICES") else {
+        return Ok((0..total).collect());
+    };
+    // As under CUDA, the list ends at its first invalid entry.
+    let mut visible = Vec::new();
+    for entry in list.to_string_lossy().split(',') {
+        match entry.trim().parse() {
+            Ok(index) if index < total && !visible.contains(&index) => visible.push(index),
+            _ => break,
+        }
     }
+    if visible.is_empty() {
+        refuse!(
+            ErrorKind::NoDevice,
+            "CUDA_VISIBLE_DEVICES is `{}`, which hides the CPU's {}",
+            list.display(),
+            count(total, "device")
+        );
+    }
+    Ok(visible)
 }
 
+/// Fails with [`ErrorKind::NoDevice`] only where having no GPU is the ordinary state of things.
 fn gpus() -> Result<&'static [Device]> {
-    let error = Error::new(ErrorKind::NoDevice, "this gantry has no back end for NVIDIA GPUs");
-    Err(error.note("`cpu` runs the same kernels"))
+    static GPUS: OnceLock<Result<Vec<Device>>> = OnceLock::new();
+    let wrap = |(index, gpu): (usize, CudaDevice)| {
+        let gpu = Arc::new(gpu);
+        Device { gpu: Some(gpu.clone()), ..Device::new(index, format!("cuda:{index}"), gpu) }
+    };
+    let open = || match gantry_cuda::devices() {
+        Ok(gpus) => Ok(gpus.into_iter().enumerate().map(wrap).collect()),
+        Err(Unavailable::Absent(reason)) => Err(Error::new(ErrorKind::NoDevice, reason)),
+        Err(Unavailable::Failed(reason)) => Err(Error::new(ErrorKind::System, reason)),
+    };
+    GPUS.get_or_init(open).as_deref().map_err(Error::clone)
 }
 
 impl Device {

@@ -1,0 +1,138 @@
+//! Contexts, as the core sees them.
+
+use std::any::Any;
+use std::sync::Arc;
+
+use gantry_device::{
+    Address, Context, Error, Event, Fault, Limit, MemoryKind, Module, Queue, QueueOrder, Result,
+};
+use gantry_image::Image;
+
+use crate::event::CudaEvent;
+use crate::memory::PORTABLE_AND_MAPPED;
+use crate::module::CudaModule;
+use crate::queue::CudaQueue;
+use crate::scope::{Scope, attempt, within};
+use crate::{host_function, status};
+
+pub struct CudaContext {
+    scope: Arc<Scope>,
+    default_queue: Arc<CudaQueue>,
+}
+
+impl CudaContext {
+    pub fn new(scope: Arc<Scope>) -> Self {
+        Self { default_queue: Arc::new(CudaQueue::legacy(scope.clone())), scope }
+    }
+}
+
+impl Drop for CudaContext {
+    fn drop(&mut self) {
+        if host_function::is_running_here() {
+            // Closing waits, and the driver is waiting for this thread. With no other to be had,
+            // the context lasts as long as the process.
+            let scope = self.scope.clone();
+            let _ = std::thread::Builder::new().spawn(move || scope.close());
+        } else {
+            self.scope.close();
+        }
+    }
+}
+
+/// The `CUlimit`, and what to call it.
+fn limit_of(limit: Limit) -> (u32, &'static str) {
+    match limit {
+        Limit::StackSize => (0, "each thread's stack"),
+        Limit::PrintfBuffer => (1, "the `printf` buffer"),
+        Limit::MallocHeap => (2, "the `malloc` heap"),
+    }
+}
+
+impl Context for CudaContext {
+    fn fault(&self) -> Option<Arc<Fault>> {
+        self.scope.health.fault()
+    }
+
+    fn allocate(&self, bytes: u64, kind: MemoryKind) -> Result<Address> {
+        self.scope.allocate(bytes, kind)
+    }
+
+    unsafe fn free(&self, address: Address, bytes: u64, kind: MemoryKind) -> Result<()> {
+        self.scope.free(address, bytes, kind)
+    }
+
+    unsafe fn register_host(&self, address: Address, bytes: u64) -> Result<Address> {
+        let mut on_device = 0;
+        // SAFETY: the caller's contract; the second call writes one address.
+        unsafe {
+            within!(self.scope, cuMemHostRegister_v2(address, bytes, PORTABLE_AND_MAPPED))?;
+            within!(self.scope, cuMemHostGetDevicePointer_v2(&mut on_device, address, 0))
+                .inspect_err(|_| drop(self.unregister_host(address)))?;
+        }
+        Ok(on_device)
+    }
+
+    fn unregister_host(&self, address: Address) -> Result<()> {
+        // SAFETY: the driver checks the address.
+        unsafe { within!(self.scope, cuMemHostUnregister(address)) }
+    }
+
+    fn load(&self, image: &Arc<Image>) -> Result<Arc<dyn Module>> {
+        Ok(Arc::new(CudaModule::load(&self.scope, image)?))
+    }
+
+    fn default_queue(&self) -> Arc<dyn Queue> {
+        self.default_queue.clone()
+    }
+
+    fn create_queue(&self, order: QueueOrder, priority: i32) -> Result<Arc<dyn Queue>> {
+        Ok(Arc::new(CudaQueue::new(self.scope.clone(), order, priority)?))
+    }
+
+    fn create_event(&self) -> Result<Arc<dyn Event>> {
+        Ok(Arc::new(CudaEvent::new(self.scope.clone())?))
+    }
+
+    fn synchronize(&self) -> Result<()> {
+        self.scope.if_open(|| self.scope.synchronize()).unwrap_or(Ok(()))
+    }
+
+    fn limit(&self, limit: Limit) -> Result<u64> {
+        let mut value = 0;
+        // SAFETY: it writes one size.
+        unsafe { within!(self.scope, cuCtxGetLimit(&mut value, limit_of(limit).0))? };
+        Ok(value)
+    }
+
+    fn set_limit(&self, limit: Limit, value: u64) -> Result<()> {
+        let (number, noun) = limit_of(limit);
+        // SAFETY: it takes plain numbers.
+        let outcome = unsafe { attempt!(self.scope, cuCtxSetLimit(number, value)) };
+        if outcome.status == status::INVALID_VALUE {
+            return Err(Error::OverLimit(format!(
+                "the driver refuses {value} bytes for {noun}: that is too many, or a kernel has \
+                 used it already"
+            )));
+        }
+        self.scope.check(outcome)
+    }
+
+    fn set_peer_access(&self, peer: &dyn Context, enabled: bool) -> Result<()> {
+        let Some(peer) = (peer as &dyn Any).downcast_ref::<Self>() else {
+            return Err(Error::Unsupported("the peer is not a GPU".into()));
+        };
+        // SAFETY: both contexts are open.
+        let outcome = unsafe {
+            if enabled {
+                attempt!(self.scope, cuCtxEnablePeerAccess(peer.scope.handle, 0))
+            } else {
+                attempt!(self.scope, cuCtxDisablePeerAccess(peer.scope.handle))
+            }
+        };
+        // Another library may have enabled it between the primary contexts.
+        if outcome.status == status::PEER_ACCESS_ALREADY_ENABLED {
+            return Ok(());
+        }
+        self.scope.check(outcome)
+    }
+}

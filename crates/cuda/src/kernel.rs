@@ -1,0 +1,183 @@
+//! Kernels and their launch, which allocates nothing and picks between a kernel and its twin.
+
+use std::any::Any;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering};
+
+use gantry_device::{Kernel, KernelInfo, Launch, Result};
+use smallvec::SmallVec;
+
+use crate::driver::Handle;
+use crate::module::Program;
+use crate::scope::{Scope, within};
+use crate::specialize::Requirements;
+
+// `CUfunction_attribute`
+const MAX_THREADS: u32 = 0;
+const STATIC_SHARED_BYTES: u32 = 1;
+const LOCAL_BYTES: u32 = 3;
+const REGISTERS: u32 = 4;
+const MAX_DYNAMIC_SHARED_BYTES: u32 = 8;
+
+/// As many parameters as fit in 4 KiB if all are pointers. A longer list goes to the heap.
+const PARAMETERS_ON_STACK: usize = 512;
+
+pub struct CudaKernel {
+    program: Arc<Program>,
+    offsets: Box<[u32]>,
+    original: Function,
+    twin: Option<(Function, Requirements)>,
+}
+
+struct Function {
+    handle: Handle,
+    info: KernelInfo,
+    /// The dynamic shared memory that the driver lets it have at present.
+    dynamic_shared_bytes: AtomicU32,
+}
+
+fn attribute(scope: &Scope, function: Handle, number: u32) -> Result<u32> {
+    let mut value = 0;
+    // SAFETY: the function's module is loaded, and it writes one integer.
+    unsafe { within!(scope, cuFuncGetAttribute(&mut value, number, function))? };
+    Ok(value as u32)
+}
+
+impl Function {
+    fn new(program: &Program, name: &str) -> Result<Self> {
+        let handle = program.function(name)?;
+        let get = |number| attribute(&program.scope, handle, number);
+        let info = KernelInfo {
+            max_block_threads: get(MAX_THREADS)?,
+            registers: get(REGISTERS)?,
+            local_bytes: get(LOCAL_BYTES)?,
+        };
+        Ok(Self { handle, info, dynamic_shared_bytes: get(MAX_DYNAMIC_SHARED_BYTES)?.into() })
+    }
+
+    /// Opts in to large dynamic shared memory. The core has applied its interface's rule on that.
+    #[inline]
+    fn allow_shared(&self, scope: &Scope, bytes: u32) -> Result<()> {
+        if bytes <= self.dynamic_shared_bytes.load(Ordering::Acquire) {
+            return Ok(());
+        }
+        self.allow_most_shared(scope)
+    }
+
+    /// Always the most, so that two threads cannot undo each other.
+    #[cold]
+    fn allow_most_shared(&self, scope: &Scope) -> Result<()> {
+        let fixed = attribute(scope, self.handle, STATIC_SHARED_BYTES)?;
+        let most = scope.gpu.info.shared_bytes_per_block_opt_in.saturating_sub(fixed);
+        // SAFETY: the function's module is loaded.
+        unsafe {
+            within!(scope, cuFuncSetAttribute(self.handle, MAX_DYNAMIC_SHARED_BYTES, most as i32))?
+        };
+        self.dynamic_shared_bytes.store(most, Ordering::Release);
+        Ok(())
+    }
+
+    fn resident_blocks(&self, scope: &Scope, threads: u32, shared_bytes: u32) -> Result<u32> {
+        self.allow_shared(scope, shared_bytes)?;
+        let (mut blocks, threads, bytes) = (0, threads as i32, shared_bytes.into());
+        // SAFETY: the function's module is loaded, and it writes one integer.
+        unsafe {
+            within!(
+                scope,
+                cuOccupancyMaxActiveBlocksPerMultiprocessor(
+                    &mut blocks,
+                    self.handle,
+                    threads,
+                    bytes
+                )
+            )?
+        };
+        Ok(blocks as u32)
+    }
+
+    /// Wide accesses hold more registers. That must cost no block size, spill or resident block.
+    fn is_as_lean_as(&self, original: &Self, scope: &Scope) -> Result<bool> {
+        let threads = original.info.max_block_threads.min(256);
+        let resident = |function: &Self| function.resident_blocks(scope, threads, 0);
+        Ok(self.info.max_block_threads >= original.info.max_block_threads
+            && self.info.local_bytes <= original.info.local_bytes
+            && resident(self)? >= resident(original)?)
+    }
+}
+
+impl CudaKernel {
+    pub fn new(program: Arc<Program>, index: usize) -> Result<Self> {
+        let kernel = &program.image.kernels()[index];
+        let original = Function::new(&program, &kernel.name)?;
+        let mut twin = None;
+        if let Some(found) = program.twins.iter().find(|twin| Some(twin.of) == kernel.function) {
+            let function = Function::new(&program, &found.name)?;
+            if function.is_as_lean_as(&original, &program.scope)? {
+                twin = Some((function, found.requirements.clone()));
+            }
+        }
+        Ok(Self { offsets: kernel.signature.offsets().into(), program, original, twin })
+    }
+
+    #[inline]
+    pub fn of(kernel: &dyn Kernel) -> &Self {
+        (kernel as &dyn Any).downcast_ref().expect("the core keeps devices' kernels apart")
+    }
+
+    #[inline]
+    fn choose(&self, launch: &Launch<'_>) -> &Function {
+        let are_apart = |a, b| self.program.scope.allocations.are_apart(a, b);
+        match &self.twin {
+            // A cooperative grid was sized by the original's occupancy.
+            Some((twin, requirements))
+                if !launch.cooperative
+                    && requirements.are_met(launch.arguments, &self.offsets, are_apart) =>
+            {
+                twin
+            }
+            _ => &self.original,
+        }
+    }
+
+    /// # Safety
+    /// The kernel may do anything with its arguments, and the stream is of its context.
+    #[inline]
+    pub unsafe fn launch(&self, stream: Handle, launch: &Launch<'_>) -> Result<()> {
+        let (scope, function) = (&*self.program.scope, self.choose(launch));
+        let &Launch { grid, block, dynamic_shared_bytes: shared, arguments, .. } = launch;
+        function.allow_shared(scope, shared)?;
+        // One pointer for each parameter, since the GPU's own layout is not always C's.
+        let mut pointers = SmallVec::<[*const u8; PARAMETERS_ON_STACK]>::new();
+        for &offset in &self.offsets {
+            pointers.push(arguments.as_ptr().wrapping_add(offset as usize));
+        }
+        let none = std::ptr::null();
+        let pointers = if pointers.is_empty() { none } else { pointers.as_ptr() };
+        macro_rules! launch {
+            ($name:ident $(, $extra:expr)?) => {
+                within!(scope, $name(
+                    function.handle, grid.x, grid.y, grid.z, block.x, block.y, block.z, shared,
+                    stream, pointers, $($extra)?
+                ))
+            };
+        }
+        // SAFETY: the caller's contract. The driver copies the arguments.
+        unsafe {
+            if launch.cooperative {
+                launch!(cuLaunchCooperativeKernel)
+            } else {
+                launch!(cuLaunchKernel, none)
+            }
+        }
+    }
+}
+
+impl Kernel for CudaKernel {
+    fn info(&self) -> KernelInfo {
+        self.original.info
+    }
+
+    fn resident_blocks(&self, threads: u32, dynamic_shared_bytes: u32) -> Result<u32> {
+        self.original.resident_blocks(&self.program.scope, threads, dynamic_shared_bytes)
+    }
+}

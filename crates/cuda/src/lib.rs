@@ -1,0 +1,22 @@
+//! The back end for NVIDIA GPUs. Internal to gantry: no stability is promised.
+//!
+//! It loads the CUDA driver at run time, and uses only what the driver of CUDA 12.0 documents.
+//! When it loads PTX, it adds the aligned twins that [`specialize`] makes.
+
+mod context;
+mod deferred;
+mod device;
+mod driver;
+mod event;
+mod host_function;
+mod kernel;
+mod memory;
+mod module;
+mod queue;
+mod scope;
+pub mod specialize;
+mod status;
+mod transfer;
+
+pub use device::{CudaDevice, Unavailable, devices};
+pub use driver::FUNCTIONS as DRIVER_FUNCTIONS;

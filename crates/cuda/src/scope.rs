@@ -1,0 +1,177 @@
+//! A context of the driver's: making it current, its fault, and its end.
+
+use std::sync::{Arc, OnceLock};
+
+use gantry_device::{Error, Fault, Result};
+use parking_lot::RwLock;
+
+use crate::deferred::Deferred;
+use crate::device::Gpu;
+use crate::driver::{Driver, Handle, call};
+use crate::memory::Allocations;
+use crate::status::{self, Outcome};
+
+/// What the objects of one context share.
+pub struct Scope {
+    pub gpu: &'static Gpu,
+    pub driver: &'static Driver,
+    pub handle: Handle,
+    is_primary: bool,
+    pub health: Arc<Health>,
+    is_open: RwLock<bool>,
+    pub deferred: Deferred,
+    pub allocations: Allocations,
+}
+
+/// The first fault that the driver has reported for a context.
+#[derive(Default)]
+pub struct Health(OnceLock<Arc<Fault>>);
+
+impl Health {
+    #[inline]
+    pub fn fault(&self) -> Option<Arc<Fault>> {
+        self.0.get().cloned()
+    }
+
+    /// Returns the fault that counts: this one, unless there was an earlier.
+    pub fn keep(&self, fault: Fault) -> Arc<Fault> {
+        self.0.get_or_init(|| Arc::new(fault)).clone()
+    }
+}
+
+/// Calls a function of the driver with the scope's context current, and returns the [`Outcome`].
+macro_rules! attempt {
+    ($scope:expr, $($call:tt)*) => {
+        $scope.enter(|| $crate::driver::call!($scope.driver, $($call)*))
+    };
+}
+pub(crate) use attempt;
+
+/// As [`attempt`], and turns a failure into an error.
+macro_rules! within {
+    ($scope:expr, $($call:tt)*) => {
+        $scope.check($crate::scope::attempt!($scope, $($call)*))
+    };
+}
+pub(crate) use within;
+
+impl Scope {
+    /// The context that NVIDIA's own libraries use too.
+    pub fn primary(gpu: &'static Gpu) -> Result<Arc<Self>> {
+        let (driver, mut handle) = (gpu.driver, Handle::NULL);
+        // SAFETY: it writes one handle.
+        driver
+            .check(unsafe { call!(driver, cuDevicePrimaryCtxRetain(&mut handle, gpu.handle)) })?;
+        Ok(Self::new(gpu, handle, true))
+    }
+
+    /// A new context.
+    pub fn private(gpu: &'static Gpu) -> Result<Arc<Self>> {
+        let (driver, mut handle) = (gpu.driver, Handle::NULL);
+        // SAFETY: each writes one handle. Creating a context has pushed it.
+        unsafe {
+            driver.check(call!(driver, cuCtxCreate_v2(&mut handle, 0, gpu.handle)))?;
+            driver.check(call!(driver, cuCtxPopCurrent_v2(&mut handle)))?;
+        }
+        Ok(Self::new(gpu, handle, false))
+    }
+
+    fn new(gpu: &'static Gpu, handle: Handle, is_primary: bool) -> Arc<Self> {
+        let scope = Arc::new(Self {
+            gpu,
+            driver: gpu.driver,
+            handle,
+            is_primary,
+            health: Arc::default(),
+            is_open: RwLock::new(true),
+            deferred: Deferred::default(),
+            allocations: Allocations::default(),
+        });
+        let mut scopes = gpu.scopes.lock();
+        scopes.retain(|scope| scope.strong_count() > 0);
+        scopes.push(Arc::downgrade(&scope));
+        scope
+    }
+
+    /// Makes the call with this context current. The thread's current context belongs to the whole
+    /// program, so it is put back, unless it was none and this is the primary context: that one
+    /// stays, as under NVIDIA's runtime.
+    #[inline]
+    pub fn enter(&self, make_call: impl FnOnce() -> Outcome) -> Outcome {
+        let (driver, mut current) = (self.driver, Handle::NULL);
+        // SAFETY: these take this context's handle, and places for one.
+        unsafe {
+            if self.is_primary
+                && call!(driver, cuCtxGetCurrent(&mut current)).status == status::SUCCESS
+                && (current == self.handle
+                    || current == Handle::NULL
+                        && call!(driver, cuCtxSetCurrent(self.handle)).status == status::SUCCESS)
+            {
+                return make_call();
+            }
+            let pushed = call!(driver, cuCtxPushCurrent_v2(self.handle));
+            if pushed.status != status::SUCCESS {
+                return pushed;
+            }
+            let outcome = make_call();
+            let _ = call!(driver, cuCtxPopCurrent_v2(&mut current));
+            outcome
+        }
+    }
+
+    #[inline]
+    pub fn check(&self, outcome: Outcome) -> Result<()> {
+        if outcome.status == status::SUCCESS { Ok(()) } else { Err(self.error(outcome)) }
+    }
+
+    #[cold]
+    pub fn error(&self, outcome: Outcome) -> Error {
+        let fault = self.driver.fault(outcome.status).map(|fault| self.health.keep(fault));
+        fault.map_or_else(|| self.driver.error(outcome), Error::Fault)
+    }
+
+    /// The answer to a query of a stream or an event.
+    pub fn is_ready(&self, outcome: Outcome) -> Result<bool> {
+        if outcome.status == status::NOT_READY {
+            return Ok(false);
+        }
+        self.check(outcome).map(|()| true)
+    }
+
+    /// Runs `action` unless the context has ended, and its handles with it. The core rules that out
+    /// for its requests, but objects are dropped and waited for at any time.
+    pub fn if_open<T>(&self, action: impl FnOnce() -> T) -> Option<T> {
+        let is_open = self.is_open.read_recursive();
+        is_open.then(action)
+    }
+
+    /// Free and total bytes of the GPU's memory.
+    pub fn memory(&self) -> Result<(u64, u64)> {
+        let (mut free, mut total) = (0, 0);
+        // SAFETY: it writes two sizes.
+        unsafe { within!(self, cuMemGetInfo_v2(&mut free, &mut total))? };
+        Ok((free, total))
+    }
+
+    /// Waits for the context's work and ends it. Nobody is left to be told of a failure.
+    pub fn close(&self) {
+        let _ = self.if_open(|| self.synchronize());
+        let mut is_open = self.is_open.write();
+        if !std::mem::take(&mut *is_open) {
+            return;
+        }
+        let (driver, device) = (self.driver, self.gpu.handle);
+        // SAFETY: no object uses the context from here on.
+        unsafe {
+            if !self.is_primary {
+                let _ = call!(driver, cuCtxDestroy_v2(self.handle));
+                return;
+            }
+            // Another library's hold on it would keep the fault.
+            if self.health.fault().is_some() {
+                let _ = call!(driver, cuDevicePrimaryCtxReset_v2(device));
+            }
+            let _ = call!(driver, cuDevicePrimaryCtxRelease_v2(device));
+        }
+    }
+}
