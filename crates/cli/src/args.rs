@@ -25,6 +25,14 @@ pub enum Cli {
         #[arg(long)]
         json: bool,
     },
+    /// Print PTX with adjacent accesses merged, for pointers that are known to be aligned
+    Specialize {
+        /// PTX, or a file that embeds it
+        file: PathBuf,
+        /// The alignment of the kernels' pointer arguments
+        #[arg(long, value_name = "BYTES", default_value_t = 16, value_parser = crate::specialize::parse_align)]
+        align: u32,
+    },
     /// List the devices
     Devices {
         /// Print JSON

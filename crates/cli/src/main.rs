@@ -14,7 +14,11 @@ mod profile;
 mod run;
 mod search;
 mod shell;
+<<<<<<< ours
 mod supervise;
+=======
+mod specialize;
+>>>>>>> theirs
 mod toolkit;
 
 use std::io::{ErrorKind, Write};
@@ -44,6 +48,7 @@ fn dispatch(cli: Cli) -> Result<()> {
     match cli {
         Cli::Run(args) => run::run(&args),
         Cli::Inspect { file, json } => inspect::run(&file, json),
+        Cli::Specialize { file, align } => specialize::run(&file, align),
         Cli::Devices { json } => print(devices::report(json)?.as_bytes()),
         Cli::Env { setup, format } => {
             print(&shell::script(&Environment::prepare(&setup)?, format)?)

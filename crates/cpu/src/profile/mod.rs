@@ -40,7 +40,7 @@ impl Recorder {
                 kernel: kernel.demangled(),
                 cached,
                 gang_width: code.layout.gang_width,
-                gathers: gathers::describe(&code.program.ptx, &[]),
+                gathers: gathers::describe(&code.program.ptx, &code.layout.gathers),
             };
             Activity::Build { code: identity(code), variant }
         });
