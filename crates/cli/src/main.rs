@@ -14,11 +14,8 @@ mod profile;
 mod run;
 mod search;
 mod shell;
-<<<<<<< ours
-mod supervise;
-=======
 mod specialize;
->>>>>>> theirs
+mod supervise;
 mod toolkit;
 
 use std::io::{ErrorKind, Write};
