@@ -1,5 +1,6 @@
 //! Generates the libraries that programs link and load: jumps from each C name into the core.
 
+use std::collections::BTreeMap;
 use std::fmt::Write as _;
 use std::path::Path;
 use std::{env, fs};
@@ -12,43 +13,57 @@ use crate::{Entry, Result, run, tool};
 pub const CORE: &str = "libgantry.so";
 
 struct StandIn {
-    /// The core exports this library's `NAME` as `gantry_PREFIX_NAME`.
-    prefix: &'static str,
+    /// The core exports this library's `NAME` as `gantry_PREFIX_NAME`, for the first that has it.
+    prefixes: &'static [&'static str],
     soname: &'static str,
     /// The name that `-l` finds.
-    link_name: &'static str,
+    link_name: Option<&'static str>,
+    /// Its static form.
+    archive: Option<&'static str>,
     /// The version of every symbol, where the original has one.
     symbol_version: Option<&'static str>,
 }
 
-const RUNTIME: StandIn = StandIn {
-    prefix: "cudart13",
-    soname: "libcudart.so.13",
-    link_name: "libcudart.so",
-    symbol_version: Some("libcudart.so.13"),
-};
-
-const STAND_INS: [StandIn; 4] = [
-    RUNTIME,
+const STAND_INS: [StandIn; 5] = [
     StandIn {
-        prefix: "cuda",
+        prefixes: &["cudart13"],
+        soname: "libcudart.so.13",
+        link_name: Some("libcudart.so"),
+        archive: Some("libcudart_static.a"),
+        symbol_version: Some("libcudart.so.13"),
+    },
+    StandIn {
+        prefixes: &["cudart12", "cudart13"],
+        soname: "libcudart.so.12",
+        link_name: None,
+        archive: Some("libcudart_static_12.a"),
+        symbol_version: Some("libcudart.so.12"),
+    },
+    StandIn {
+        prefixes: &["cuda"],
         soname: "libcuda.so.1",
-        link_name: "libcuda.so",
+        link_name: Some("libcuda.so"),
+        archive: None,
         symbol_version: None,
     },
     StandIn {
-        prefix: "offload22",
+        prefixes: &["offload22"],
         soname: "libLLVMOffload.so.22.1",
-        link_name: "libLLVMOffload.so",
+        link_name: Some("libLLVMOffload.so"),
+        archive: None,
         symbol_version: Some("VERS1.0"),
     },
     StandIn {
-        prefix: "omptarget22",
+        prefixes: &["omptarget22"],
         soname: "libomptarget.so.22.1",
-        link_name: "libomptarget.so",
+        link_name: Some("libomptarget.so"),
+        archive: None,
         symbol_version: Some("VERS1.0"),
     },
 ];
+
+/// A library's names, and the core's symbol for each.
+type Names<'a> = BTreeMap<&'a str, &'a str>;
 
 /// Builds every stand-in beside the core, which is in `out`.
 pub fn build(out: &Path) -> Result<Vec<Entry>> {
@@ -56,32 +71,34 @@ pub fn build(out: &Path) -> Result<Vec<Entry>> {
     let core = ElfFile64::<object::Endianness>::parse(&*core)?;
     let exports: Vec<&str> = core.dynamic_symbols().flat_map(|symbol| symbol.name()).collect();
     let names = |stand_in: &StandIn| {
-        let prefix = format!("gantry_{}_", stand_in.prefix);
-        let mut names: Vec<_> = exports.iter().filter_map(|it| it.strip_prefix(&prefix)).collect();
-        names.sort_unstable();
+        let mut names = Names::new();
+        for prefix in stand_in.prefixes.iter().rev().map(|prefix| format!("gantry_{prefix}_")) {
+            names.extend(exports.iter().filter_map(|&it| Some((it.strip_prefix(&prefix)?, it))));
+        }
         names
     };
 
     let jumps = Jumps::for_target()?;
     let mut entries = vec![Entry::File(CORE)];
     for stand_in in &STAND_INS {
-        shared_library(out, stand_in, &names(stand_in), jumps)?;
+        let names = names(stand_in);
+        shared_library(out, stand_in, &names, jumps)?;
         entries.push(Entry::File(stand_in.soname));
-        entries.push(Entry::Link(stand_in.link_name, stand_in.soname));
+        entries.extend(stand_in.link_name.map(|name| Entry::Link(name, stand_in.soname)));
+        if let Some(name) = stand_in.archive {
+            entries.push(archive(out, name, &static_runtime(stand_in.soname, &names, jumps)?)?);
+        }
     }
-    entries.push(archive(out, "libcudart_static.a", &static_runtime(&names(&RUNTIME), jumps)?)?);
-    // nvcc always links this one. Its device linker refuses an archive with no member.
-    entries.push(archive(out, "libcudadevrt.a", "typedef int nothing;\n")?);
     Ok(entries)
 }
 
-fn shared_library(out: &Path, stand_in: &StandIn, names: &[&str], jumps: Jumps) -> Result<()> {
-    let StandIn { prefix, soname, .. } = stand_in;
+fn shared_library(out: &Path, stand_in: &StandIn, names: &Names, jumps: Jumps) -> Result<()> {
+    let soname = stand_in.soname;
     let mut source = String::from(".section .note.GNU-stack,\"\",%progbits\n.text\n");
-    for name in names {
-        source += &function(name, &jumps.to_symbol(&format!("gantry_{prefix}_{name}")));
+    for (name, symbol) in names {
+        source += &function(name, &jumps.to_symbol(symbol));
     }
-    let source_file = format!("{prefix}.s");
+    let source_file = format!("{soname}.s");
     fs::write(out.join(&source_file), source)?;
 
     let mut cc = tool("CC", "cc", out);
@@ -97,13 +114,13 @@ fn shared_library(out: &Path, stand_in: &StandIn, names: &[&str], jumps: Jumps) 
 
 /// C source that loads the shared runtime and jumps into it. A linker script would be shorter,
 /// but nvcc's device linker reads the archive too and takes only real ones.
-fn static_runtime(names: &[&str], jumps: Jumps) -> Result<String> {
-    let mut source = format!("#define LIBRARY {:?}\n#define NAMES", RUNTIME.soname);
-    for name in names {
+fn static_runtime(soname: &str, names: &Names, jumps: Jumps) -> Result<String> {
+    let mut source = format!("#define LIBRARY {soname:?}\n#define NAMES");
+    for name in names.keys() {
         write!(source, " \"{name}\\0\"")?;
     }
     writeln!(source, "\n#define COUNT {}\n{}", names.len(), include_str!("static_runtime.c"))?;
-    for (index, name) in names.iter().enumerate() {
+    for (index, name) in names.keys().enumerate() {
         let code = function(name, &jumps.through(&format!("gantry_runtime_slots+{}", 8 * index)));
         writeln!(source, "__asm__({:?});", format!(".text\n.hidden {name}\n{code}"))?;
     }

@@ -10,7 +10,7 @@ use anyhow::{Context, Result, ensure};
 
 use crate::args::Setup;
 use crate::search::{self, variable};
-use crate::toolkit::{CUDA_MAJOR, Toolkit};
+use crate::toolkit::{RUNTIME_MAJORS, Toolkit};
 use crate::{devices, intercept, libraries};
 
 /// Changes to this process's environment, for a child.
@@ -79,9 +79,10 @@ fn toolkit_variables(toolkit: &Toolkit, asked_for: bool) -> Vec<(&'static str, O
     variables
 }
 
-/// The runtime is preloaded because nothing else outranks an RPATH that leads to NVIDIA's.
+/// The runtimes are preloaded because nothing else outranks an RPATH that leads to NVIDIA's.
 fn preloads(libraries: &Path) -> OsString {
-    let names = [intercept::HOOK_LIBRARY, &format!("libcudart.so.{CUDA_MAJOR}")];
+    let [newer, older] = RUNTIME_MAJORS.map(|major| format!("libcudart.so.{major}"));
+    let names = [intercept::HOOK_LIBRARY, &newer, &older];
     // A space ends an entry, and cannot be escaped. Bare names are found in LD_LIBRARY_PATH.
     let folder =
         if libraries.as_os_str().as_bytes().contains(&b' ') { Path::new("") } else { libraries };

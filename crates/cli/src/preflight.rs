@@ -5,16 +5,47 @@
 use std::fs::{self, File};
 use std::path::Path;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
+use gantry::raw;
 use gantry_image::{Entry, Format, HOW_TO_ADD_PTX};
+use object::elf::DT_NEEDED;
 use object::read::elf::ElfFile64;
 use object::{Endianness, Object, ReadCache};
 
+type Elf<'a> = ElfFile64<'a, Endianness, &'a ReadCache<File>>;
+
 const OR_REBUILD: &str = "a build that runs under `gantry run --` needs no flag";
 
-/// Checks `program` if it is an executable with CUDA kernels.
+/// Checks `program` if it is an executable. Of most, only a few headers are read.
 pub fn check(program: &Path) -> Result<()> {
-    let Some(bytes) = read_if_cuda(program) else { return Ok(()) };
+    let Ok(file) = File::open(program).map(ReadCache::new) else { return Ok(()) };
+    let Ok(elf) = Elf::parse(&file) else { return Ok(()) };
+    if let Some((file, library)) = machine_code_library(&elf) {
+        bail!(
+            "{name} needs {library} ({file}), whose kernels run only on an NVIDIA GPU\n  \
+             help: `gantry run -- env {name}` starts it, and ends it if it calls {library}",
+            name = program.display()
+        );
+    }
+    if elf.section_by_name(".nvFatBinSegment").is_some() {
+        check_kernels(program)?;
+    }
+    Ok(())
+}
+
+/// The file and the name of the first such library that the program is linked with.
+fn machine_code_library(elf: &Elf) -> Option<(String, &'static str)> {
+    let table = elf.elf_dynamic_table().ok()?;
+    table.iter().filter(|entry| entry.tag == DT_NEEDED).find_map(|entry| {
+        let file = String::from_utf8_lossy(table.string(entry).ok()?);
+        // cuRAND has generators for the host too.
+        let library = raw::machine_code_library(&file).filter(|&name| name != "cuRAND")?;
+        Some((file.into(), library))
+    })
+}
+
+fn check_kernels(program: &Path) -> Result<()> {
+    let Ok(bytes) = fs::read(program) else { return Ok(()) };
     let Ok(images) = gantry_image::open(&bytes) else { return Ok(()) };
     // nvcc links its runtime and an empty image even into programs that use neither.
     let has_kernels = || images.iter().any(defines_a_kernel);
@@ -30,13 +61,6 @@ pub fn check(program: &Path) -> Result<()> {
          help: {HOW_TO_ADD_PTX}\n  note: {OR_REBUILD}"
     );
     Ok(())
-}
-
-/// Most commands are not CUDA programs, and only their section headers are read.
-fn read_if_cuda(program: &Path) -> Option<Vec<u8>> {
-    let file = ReadCache::new(File::open(program).ok()?);
-    ElfFile64::<Endianness, _>::parse(&file).ok()?.section_by_name(".nvFatBinSegment")?;
-    fs::read(program).ok()
 }
 
 fn defines_a_kernel(entry: &Entry) -> bool {

@@ -8,10 +8,12 @@ use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
 
-use crate::{cache, search};
+use crate::{cache, intercept, search};
 
-/// The major version of CUDA whose runtime gantry stands in for.
+/// The major version of the toolkit that gantry fetches.
 pub const CUDA_MAJOR: u32 = 13;
+/// The major versions whose runtimes gantry stands in for, the newest first.
+pub const RUNTIME_MAJORS: [u32; 2] = [CUDA_MAJOR, 12];
 
 /// The fetched toolkit's folder. It must change whenever `WHEELS` does.
 const FOLDER: &str = "cuda-13.0.88";
@@ -30,7 +32,7 @@ const WHEELS: &[&str] = &[
 
 /// What to tell someone who has no toolkit.
 pub const HOW_TO_GET: &str = "add --fetch-toolkit to install NVIDIA's compiler in gantry's cache \
-                              (it needs Python's pip), or put a CUDA 13 nvcc on PATH";
+                              (it needs Python's pip), or put the nvcc of CUDA 12 or 13 on PATH";
 
 /// An installation of NVIDIA's compiler and headers.
 pub struct Toolkit {
@@ -63,6 +65,14 @@ impl Toolkit {
     pub fn root(&self) -> Option<PathBuf> {
         let root = self.nvcc.canonicalize().ok()?.parent()?.parent()?.to_owned();
         root.join("nvvm/libdevice").is_dir().then_some(root)
+    }
+
+    /// Its major version, as nvcc tells it.
+    pub fn major(&self) -> Option<u32> {
+        let mut nvcc = Command::new(&self.nvcc);
+        let output = nvcc.arg("--version").env_remove(intercept::COMMAND_VARIABLE).output().ok()?;
+        let text = String::from_utf8(output.stdout).ok()?;
+        text.split_once("release ")?.1.split_once('.')?.0.parse().ok()
     }
 
     fn at(root: &Path) -> Self {

@@ -20,6 +20,7 @@ use crate::cache;
 
 /// An entry goes this long after it was built.
 const LIFETIME: Duration = Duration::from_secs(30 * 24 * 60 * 60);
+const MOST_BYTES: u64 = 2 << 30;
 
 /// The program called `name` that `recipe` describes.
 ///
@@ -51,7 +52,7 @@ pub fn get_or_build(
         let written = fs::write(&partial, text).and_then(|()| fs::rename(&partial, &manifest));
         written.with_context(cannot_write)?;
     }
-    remove_expired(&builds);
+    cache::trim(&builds, LIFETIME, MOST_BYTES);
     Ok(program)
 }
 
@@ -105,17 +106,4 @@ fn digest(value: &impl Hash) -> String {
     let mut hasher = DefaultHasher::new();
     value.hash(&mut hasher);
     format!("{:016x}", hasher.finish())
-}
-
-/// Failing to tidy up is no reason to fail a build.
-fn remove_expired(builds: &Path) {
-    let entries = fs::read_dir(builds).into_iter().flatten().flatten().map(|entry| entry.path());
-    for entry in entries.filter(|entry| entry.is_dir()) {
-        // Taking the lock renews its time, so an entry that is being built is never expired.
-        let lock = cache::lock_path(&entry);
-        let age = fs::metadata(&lock).and_then(|lock| lock.modified()).map(|time| time.elapsed());
-        if matches!(age, Ok(Ok(age)) if age > LIFETIME) {
-            let _ = fs::remove_dir_all(&entry).and_then(|()| fs::remove_file(&lock));
-        }
-    }
 }

@@ -5,6 +5,7 @@
 mod clang;
 mod linker;
 mod nvcc;
+mod response_file;
 
 use std::convert::Infallible;
 use std::ffi::{OsStr, OsString};
@@ -57,9 +58,9 @@ impl Call {
         let libraries = search::variable(LIBRARIES_VARIABLE).map(PathBuf::from);
         let libraries = libraries.with_context(|| format!("{LIBRARIES_VARIABLE} is not set"))?;
         let arguments = match self.tool.to_str() {
-            Some("nvcc") => nvcc::adapt(&self.executable, self.arguments, &libraries)?,
+            Some("nvcc") => nvcc::adapt(&self.executable, self.arguments)?,
             Some("clang") => clang::adapt(self.arguments),
-            Some("linker") => linker::adapt(self.arguments, &libraries),
+            Some("linker") => linker::adapt(self.arguments, &libraries)?,
             _ => bail!("{} is not a tool that gantry adapts", self.tool.display()),
         };
         let mut command = Command::new(&self.executable);

@@ -1,4 +1,4 @@
-//! Makes nvcc keep the PTX that it compiles anyway, and link gantry's runtime.
+//! Makes nvcc keep the PTX that it compiles anyway.
 
 use std::ffi::OsString;
 use std::path::Path;
@@ -6,10 +6,10 @@ use std::process::{Command, Stdio};
 
 use anyhow::{Result, ensure};
 
-use super::{COMMAND_VARIABLE, TARGET_ARCHITECTURE, joined};
-use crate::toolkit::CUDA_MAJOR;
+use super::{COMMAND_VARIABLE, TARGET_ARCHITECTURE};
+use crate::toolkit::RUNTIME_MAJORS;
 
-pub fn adapt(nvcc: &Path, mut arguments: Vec<OsString>, libraries: &Path) -> Result<Vec<OsString>> {
+pub fn adapt(nvcc: &Path, mut arguments: Vec<OsString>) -> Result<Vec<OsString>> {
     // Architectures come in many spellings, and from files and variables too. nvcc knows them all.
     let mut dry_run = Command::new(nvcc);
     dry_run.arg("--dryrun").args(&arguments).env_remove(COMMAND_VARIABLE).stdin(Stdio::null());
@@ -17,16 +17,14 @@ pub fn adapt(nvcc: &Path, mut arguments: Vec<OsString>, libraries: &Path) -> Res
     let plan = Plan::read(&String::from_utf8_lossy(&steps));
 
     ensure!(
-        plan.runtime_major.is_none_or(|major| major == CUDA_MAJOR),
-        "{} is not from CUDA {CUDA_MAJOR}, whose runtime gantry stands in for\n  \
+        plan.runtime_major.is_none_or(|major| RUNTIME_MAJORS.contains(&major)),
+        "{} is not from CUDA 12 or 13, whose runtimes gantry stands in for\n  \
          help: add --fetch-toolkit to `gantry run`, and build with the nvcc on PATH",
         nvcc.display()
     );
-    let mut added = vec![joined("-L", libraries)];
     if let Some(name) = plan.missing_ptx() {
-        added.push(format!("-gencode=arch=compute_{name},code=compute_{name}").into());
+        arguments.insert(0, format!("-gencode=arch=compute_{name},code=compute_{name}").into());
     }
-    arguments.splice(..0, added);
     Ok(arguments)
 }
 

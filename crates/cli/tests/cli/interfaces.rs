@@ -1,6 +1,12 @@
 //! What the drop-in libraries print, and the clients that need more than one command.
 
-use crate::support::{CLANG, Finished, NVCC, Run, Scratch, Test, gantry, repository, test_list};
+use crate::support::{
+    CLANG, Finished, NVCC, Run, Scratch, Test, Tool, gantry, repository, test_list,
+};
+
+/// `cargo xtask test` puts this file's folder on `PATH`.
+const CUDA_12: Tool = Tool("libcudart.so.12");
+const MPI: Tool = Tool("mpirun");
 
 pub fn tests() -> Vec<Test> {
     test_list![
@@ -13,6 +19,10 @@ pub fn tests() -> Vec<Test> {
         an_aligned_argument_from_clang_is_right_or_refused [CLANG],
         nvidias_runtime_is_told_which_flag_to_add [NVCC],
         our_static_runtime_says_that_it_needs_gantry [],
+        cuda_12_programs_get_the_runtime_of_cuda_12 [NVCC, CUDA_12],
+        a_program_that_needs_cublas_is_refused_by_name [],
+        a_call_into_a_machine_code_library_ends_the_program [NVCC],
+        two_ranks_exchange_halos [NVCC, MPI],
     ]
 }
 
@@ -111,10 +121,57 @@ fn nvidias_runtime_is_told_which_flag_to_add() {
 }
 
 fn our_static_runtime_says_that_it_needs_gantry() {
-    let scratch = client("return cudaFree(0L);", "-lcudart_static -lcudadevrt -ldl");
+    let scratch = client("return cudaFree(0L);", "-lcudart_static -ldl");
     scratch.under_gantry("./a.out").success();
     // An empty library hides any that is installed.
     scratch.write("libcudart.so.13", "");
     let outside = scratch.command("./a.out").env("LD_LIBRARY_PATH", ".").run();
     outside.exits(127).says("gantry run -- PROGRAM");
+}
+
+fn cuda_12_programs_get_the_runtime_of_cuda_12() {
+    // The first is linked with no help, and has an RPATH to NVIDIA's library.
+    let build = r#"cc -c -I"$old/include" -idirafter "$new/include" "$tests/interfaces/cuda_12.c"
+        cc cuda_12.o "$old/lib/libcudart.so.12" -Wl,--disable-new-dtags,-rpath,"$old/lib" -o plain"#;
+    let run = r#"cc cuda_12.o -L"$old/lib" -lcudart -o shared
+        cc cuda_12.o "$old/lib/libcudart_static.a" -ldl -o static
+        for program in plain shared static; do ./$program "$tests/clients/kernels.ptx"; done"#;
+    let scratch = Scratch::new();
+    let folders = [("old", CUDA_12.root()), ("new", NVCC.root()), ("tests", repository("tests"))];
+    scratch.command("sh").args(["-ec", build]).envs(folders.clone()).run().success();
+    scratch.gantry("run -- sh -ec").arg(run).envs(folders).run().prints("PASS\nPASS\nPASS\n");
+}
+
+fn a_program_that_needs_cublas_is_refused_by_name() {
+    let scratch = Scratch::new();
+    scratch.write("blas.c", "int cublasCreate_v2(void *handle) { return 0; }\n");
+    scratch
+        .write("a.c", "int cublasCreate_v2(void *);\nint main() { return cublasCreate_v2(0); }\n");
+    let build = "cc -shared -fPIC blas.c -Wl,-soname,libcublas.so.13 -o blas.so && cc a.c blas.so";
+    scratch.under_gantry(build).success();
+    scratch.gantry("run -- ./a.out").run().exits(1).says("needs cuBLAS (libcublas.so.13)");
+}
+
+/// cuRAND stands for them all, since the toolkit has it. The program checks no result.
+fn a_call_into_a_machine_code_library_ends_the_program() {
+    let body = r#"
+        void *generator;
+        printf("before\n");
+        curandCreateGenerator(&generator, 100);
+        return printf("after\n") < 0;"#;
+    let link = r#"-L"$CUDA_HOME/lib64" -Wl,-rpath,"$CUDA_HOME/lib64" -l:libcurand.so.10"#;
+    let finished = client(body, link).gantry("run -- ./a.out").run();
+    assert_eq!(finished.exits(1).says("calls cuRAND (libcurand.so.10)").stdout, "before\n");
+}
+
+fn two_ranks_exchange_halos() {
+    let script = r#"
+        nvcc -ccbin mpicxx "$0"
+        mpirun --oversubscribe --mca btl self,vader -np 2 ./a.out"#;
+    let scratch = Scratch::new();
+    let mut command = scratch.gantry("run -- sh -ec");
+    command.arg(script).arg(repository("examples/mpi/halo_exchange.cu"));
+    command.envs([("OMPI_ALLOW_RUN_AS_ROOT", "1"), ("OMPI_ALLOW_RUN_AS_ROOT_CONFIRM", "1")]);
+    let finished = command.env("GANTRY_CPU_DEVICES", "2").run().passes();
+    assert!(finished.stdout.contains("rank 1 of 2 uses device 1"), "{finished}");
 }

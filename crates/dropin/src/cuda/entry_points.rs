@@ -1,7 +1,7 @@
-//! Finding the driver's functions by name and version, and its undocumented tables.
+//! Finding the driver's functions by name and version.
 
 use super::{VERSION, driver};
-use crate::edge::{Address, Call, Cause, Export, Failure, In, Name, Out, Result, refuse};
+use crate::edge::{Address, Call, Cause, Export, Failure, Name, Out, Result, refuse};
 
 const LEGACY_STREAM: u64 = 1;
 const PER_THREAD_STREAM: u64 = 2;
@@ -46,22 +46,4 @@ pub fn find(
     let twin = export.twin.as_ref().filter(|_| per_thread && version >= PER_THREAD_SINCE);
     Out::offer(&status, FOUND);
     out.set(Address::of(twin.map_or(export.address, |twin| twin.address)))
-}
-
-/// The table without which NVIDIA's own runtime cannot start.
-const RUNTIME_TABLE: [u8; 16] = 0x6bd5fb6c_5bf4_e74a_8987_d93912fd9df9_u128.to_be_bytes();
-
-pub fn export_table(out: Out<Address>, In(id): In<[u8; 16]>) -> Result<()> {
-    out.set(Address::NULL)?;
-    if id == RUNTIME_TABLE {
-        refuse!(
-            Cause::UNSUPPORTED,
-            "this program holds NVIDIA's own CUDA runtime, which needs parts of the driver that \
-             are not documented\n  \
-             help: link it with `-cudart shared` (in CMake, CMAKE_CUDA_RUNTIME_LIBRARY=Shared), \
-             or build it under `gantry run -- COMMAND`"
-        );
-    }
-    // NVRTC and nvJitLink ask for others, and carry on without them.
-    Err(Failure::new(Cause::UNSUPPORTED, "gantry has no undocumented tables").routine())
 }

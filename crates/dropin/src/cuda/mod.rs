@@ -11,6 +11,7 @@ pub mod entry_points;
 pub mod error_names;
 mod event;
 mod executable;
+mod export_table;
 mod function;
 mod graph;
 mod jit_log;

@@ -19,24 +19,24 @@ fn on_device(found: &Allocation, address: Address) -> Address {
     Address(found.device_base + (address.0 - found.base))
 }
 
-pub fn runtime_attributes(out: Out<PointerAttributes>, address: Address) -> Result<()> {
+pub fn runtime_attributes(address: Address) -> PointerAttributes {
     const NO_DEVICE: i32 = -2;
     let Some(found) = raw::allocation_at(address.0) else {
         let host = PointerAttributes { hostPointer: address, ..Default::default() };
-        return out.set(PointerAttributes { device: NO_DEVICE, ..host });
+        return PointerAttributes { device: NO_DEVICE, ..host };
     };
     let (memory_type, host) = match found.memory {
         MemoryKind::Pinned => (1, address),
         MemoryKind::Device => (2, Address::NULL),
         MemoryKind::Managed => (3, address),
     };
-    out.set(PointerAttributes {
+    PointerAttributes {
         r#type: memory_type,
         device: device::ordinal(found.context.device()),
         devicePointer: on_device(&found, address),
         hostPointer: host,
         ..Default::default()
-    })
+    }
 }
 
 /// Writes one of the driver's pointer attributes; its zero if there is no allocation.

@@ -190,6 +190,16 @@ impl<T> Out<T> {
         Ok(())
     }
 
+    /// Stores the start of `value`, a later and longer version of the structure.
+    pub fn set_start_of<U>(&self, value: U) -> Result<()> {
+        const { assert!(size_of::<T>() <= size_of::<U>()) };
+        // SAFETY: `from_c`'s caller promised a writable `T`, and `value` has as many bytes.
+        unsafe {
+            self.0.cast::<u8>().as_ptr().copy_from((&raw const value).cast(), size_of::<T>())
+        };
+        Ok(())
+    }
+
     /// The present value, of a parameter that goes both ways.
     pub fn get(&self) -> T
     where

@@ -1,14 +1,17 @@
 //! Has a C++ compiler confirm our layouts, codes and signatures from the originals' headers.
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
 
 use super::names;
 use crate::cuda::{driver, entry_points, error_names, properties, runtime, structs, texture};
-use crate::edge::Export;
+use crate::edge::{Export, Layout};
 use crate::offload;
+
+/// `cargo xtask test` puts this file's folder on `PATH`.
+const CUDA_12: &str = "libcudart.so.12";
 
 /// The folder that holds the `bin` folder of a tool on `PATH`.
 fn root(tool: &str) -> PathBuf {
@@ -26,6 +29,9 @@ fn confirm(tool: &str, preamble: &str, claims: impl IntoIterator<Item = String>)
     fs::write(&file, format!("#include <cstddef>\n{SIGNATURES}{preamble}\n{claims}")).unwrap();
     let mut compiler = Command::new("c++");
     compiler.args(["-std=c++17", "-fsyntax-only", "-w", "-I"]).arg(root(tool).join("include"));
+    // CUDA 12's wheel lacks the compiler's few headers, which do not differ.
+    compiler
+        .args((tool == CUDA_12).then(|| format!("-idirafter{}/include", root("nvcc").display())));
     let output = compiler.arg(file).output().unwrap();
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
 }
@@ -56,8 +62,13 @@ const CUDA: &str = "#include <cuda.h>\n#include <cuda_runtime_api.h>";
 #[test]
 #[ignore = "needs nvcc's headers"]
 fn structures_have_the_layouts_of_the_headers() {
+    let layouts = structs::LAYOUTS.iter().chain(properties::LAYOUTS).chain(texture::LAYOUTS);
+    confirm("nvcc", CUDA, same_layouts(layouts));
+}
+
+fn same_layouts<'a>(layouts: impl Iterator<Item = &'a Layout>) -> Vec<String> {
     let mut claims = Vec::new();
-    for layout in structs::LAYOUTS.iter().chain(properties::LAYOUTS).chain(texture::LAYOUTS) {
+    for layout in layouts {
         claims.extend(layout.c_types.iter().map(|it| format!("sizeof({it}) == {}", layout.size)));
         // A field that starts with `_` stands for several of C's.
         for (field, offset, size) in layout.fields.iter().filter(|it| !it.0.starts_with('_')) {
@@ -66,7 +77,7 @@ fn structures_have_the_layouts_of_the_headers() {
             claims.push(format!("sizeof((({c_type} *)0)->{field}) == {size}"));
         }
     }
-    confirm("nvcc", CUDA, claims);
+    claims
 }
 
 #[test]
@@ -82,10 +93,32 @@ fn codes_have_the_names_of_the_headers() {
 #[test]
 #[ignore = "needs nvcc's headers"]
 fn runtime_functions_have_the_parameters_of_the_headers() {
-    // The calls that compilers emit, and the profiler's, are declared elsewhere.
-    let declared = |it: &&Export| !it.name.starts_with("__") && !it.name.contains("Profiler");
-    let claims = implemented(runtime::exports()).filter(declared);
+    let claims = implemented(runtime::exports()).filter(is_declared);
     confirm("nvcc", CUDA, claims.map(|export| same_parameters(export, export.name)));
+}
+
+/// The calls that compilers emit, and the profiler's, are not in the main header.
+fn is_declared(export: &&Export) -> bool {
+    !export.name.starts_with("__") && !export.name.contains("Profiler")
+}
+
+#[test]
+#[ignore = "needs CUDA 12's runtime"]
+fn cuda_12_has_the_functions_and_layouts_of_its_own_headers() {
+    let own = runtime::v12::EXPORTS;
+    let shared = runtime::exports().filter(|it| own.iter().all(|own| own.name != it.name));
+    let theirs = exported_by(&root(CUDA_12).join("lib").join(CUDA_12));
+    let exports: Vec<_> = own.iter().chain(shared.filter(|it| theirs.contains(it.name))).collect();
+    assert_eq!(exports.iter().copied().flat_map(names).collect::<BTreeSet<_>>(), theirs);
+
+    // The header turns this name into its `_v2`, and no longer declares the original.
+    let current = |it: &&Export| is_declared(it) && it.name != "cudaStreamGetCaptureInfo";
+    let functions = implemented(exports.into_iter()).filter(current);
+    let own = runtime::v12::LAYOUTS.iter().chain(properties::v12::LAYOUTS);
+    let is_shared = |it: &&Layout| own.clone().all(|own| own.c_types != it.c_types);
+    let shared = structs::LAYOUTS.iter().chain(texture::LAYOUTS).filter(is_shared);
+    let claims = functions.map(|export| same_parameters(export, export.name));
+    confirm(CUDA_12, CUDA, claims.chain(same_layouts(own.clone().chain(shared))));
 }
 
 /// The type that the headers give each version of a driver function.
@@ -131,11 +164,14 @@ fn every_version_of_every_driver_function_is_exported() {
 fn every_function_of_the_runtime_is_exported() {
     let library = ["lib64", "lib"].map(|it| root("nvcc").join(it).join("libcudart.so.13"));
     let library = library.iter().find(|file| file.exists()).expect("nvcc has no libcudart.so.13");
+    let ours = runtime::exports().flat_map(names);
+    assert_eq!(ours.collect::<BTreeSet<String>>(), exported_by(library));
+}
+
+fn exported_by(library: &Path) -> BTreeSet<String> {
     let symbols = Command::new("nm").args(["-D", "--defined-only"]).arg(library).output().unwrap();
     let symbols = String::from_utf8(symbols.stdout).unwrap();
-    let theirs = symbols.split_whitespace().filter_map(|word| Some(word.split_once('@')?.0.into()));
-    let ours = runtime::exports().flat_map(names);
-    assert_eq!(ours.collect::<BTreeSet<String>>(), theirs.collect());
+    symbols.split_whitespace().filter_map(|word| Some(word.split_once('@')?.0.into())).collect()
 }
 
 #[test]

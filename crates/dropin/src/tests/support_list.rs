@@ -30,6 +30,7 @@ fn paragraph(names: &BTreeSet<&str>) -> String {
 fn page() -> String {
     let libraries = [
         ("libcudart.so.13", Vec::from_iter(runtime::exports())),
+        ("libcudart.so.12", Vec::from_iter(runtime::v12::EXPORTS)),
         ("libcuda.so.1", Vec::from_iter(driver::exports())),
         ("libLLVMOffload.so.22.1", Vec::from_iter(offload::table::EXPORTS)),
         ("libomptarget.so.22.1", Vec::from_iter(kernel_language::EXPORTS)),
@@ -39,7 +40,8 @@ fn page() -> String {
          <!-- Generated from the export tables: {UPDATE} -->\n\n\
          Every name here is exported. One that is not supported fails and says so;\n\
          [the drop-in libraries](drop-in.md) has the rules. A function's `_ptsz`, `_ptds` and\n\
-         `WithCodeLoc` forms go with it, and are not counted.\n\n\
+         `WithCodeLoc` forms go with it, and are not counted. `libcudart.so.12` is listed where\n\
+         it differs, and has the other functions of `libcudart.so.13` too.\n\n\
          | Library | Implemented | Not supported |\n| --- | --- | --- |\n"
     );
     for (library, exports) in &libraries {

@@ -17,6 +17,7 @@ mod graph;
 mod kernel;
 mod launch;
 mod library;
+mod machine_code;
 mod memory;
 mod module;
 mod peer;
@@ -46,6 +47,7 @@ pub use graph::{
 pub use kernel::{Kernel, KernelAttributes};
 pub use launch::Shape;
 pub use library::Library;
+pub use machine_code::machine_code_library;
 pub use memory::Release;
 pub use module::{Module, Variable};
 pub use peer::PeerGrant;

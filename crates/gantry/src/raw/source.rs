@@ -87,7 +87,7 @@ impl<'a> Source<'a> {
 
     /// The one image that `device` is to load. An undefined symbol fails only the kernels that use it.
     pub(super) fn image(&self, device: &Device) -> Result<Arc<Image>> {
-        let mut images = self.images(device.consumer(self.needs_linking()))?;
+        let mut images = self.images(device, self.needs_linking())?;
         Ok(Arc::new(if images.len() == 1 { images.remove(0) } else { link(&images)?.image }))
     }
 
@@ -95,9 +95,20 @@ impl<'a> Source<'a> {
         self.units.len() > 1
     }
 
-    fn images(&self, consumer: Consumer) -> Result<Vec<Image>> {
-        self.units.iter().map(|unit| select(unit, consumer)).collect()
+    fn images(&self, device: &Device, for_linking: bool) -> Result<Vec<Image>> {
+        let select = |unit: &Cow<'_, [u8]>| select(unit, device.consumer(for_linking));
+        let mut images = self.units.iter().map(select).collect::<Result<Vec<_>>>()?;
+        if for_linking && !device.is_gpu() {
+            images.retain(|image| !is_device_runtime(image));
+        }
+        Ok(images)
     }
+}
+
+/// Whether it is NVIDIA's `libcudadevrt.a`, which calls into the driver. The CPU has its own.
+fn is_device_runtime(image: &Image) -> bool {
+    let version = image.variable_index("__CNPRT_VERSION_NUMBER__");
+    version.is_some_and(|index| !image.variables()[index].is_extern)
 }
 
 /// The bytes of the image at `start`; `None` if it is a wrapper.
@@ -155,7 +166,7 @@ impl Linker {
 
     /// Adds input. It is parsed now, so that its errors belong to this call.
     pub fn add(&mut self, source: &Source<'_>) -> Result<()> {
-        self.images.extend(source.images(self.device.consumer(true))?);
+        self.images.extend(source.images(self.device, true)?);
         Ok(())
     }
 

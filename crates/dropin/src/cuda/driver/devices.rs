@@ -20,7 +20,7 @@ exports! {
             call: Call,
         ) => entry_points::find(name, out, (version.into(), flags), status, call);
         cuGetExportTable @3000 (out: Out<Address>, id: In<[u8; 16]>)
-            => entry_points::export_table(out, id);
+            => export_table::get(out, id);
         cuProfilerStart @4000 (_context: Current) => Ok(());
         cuProfilerStop @4000 (_context: Current) => Ok(());
 

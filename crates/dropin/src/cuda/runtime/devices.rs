@@ -24,7 +24,7 @@ exports! {
             => status::initialize(0).and(entry_points::find(name, out, (version.into(), flags),
                 status, call));
         cudaGetExportTable(out: Out<Address>, id: In<[u8; 16]>)
-            => entry_points::export_table(out, id);
+            => export_table::get(out, id);
         cudaProfilerStart(_context: Current) => Ok(());
         cudaProfilerStop(_context: Current) => Ok(());
 

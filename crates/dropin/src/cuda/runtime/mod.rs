@@ -1,4 +1,4 @@
-//! The tables of `libcudart.so.13`.
+//! The tables of `libcudart.so.13`, and of `libcudart.so.12` where that differs.
 
 mod allocations;
 mod copies;
@@ -9,6 +9,7 @@ mod registrations;
 mod streams;
 mod textures;
 mod unsupported;
+pub mod v12;
 
 use gantry::raw::{self, CaptureMode, Kernel, Operation, Policy, Release};
 
