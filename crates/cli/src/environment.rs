@@ -42,6 +42,10 @@ impl Environment {
             ["LD_LIBRARY_PATH", "LIBRARY_PATH", "CMAKE_LIBRARY_PATH"]
                 .map(|name| (name, prepended(name, libraries.as_os_str()))),
         );
+        if let Some(driver) = devices::real_driver_folder(setup.device.as_deref())? {
+            let first = [driver.as_os_str(), libraries.as_os_str()].join(OsStr::new(":"));
+            variables[0].1 = prepended("LD_LIBRARY_PATH", &first);
+        }
         variables.push(("LD_PRELOAD", preloads(&libraries)));
         // AddressSanitizer wants to be loaded first, lest `malloc` be taken from it. Ours leave it be.
         variables
@@ -102,7 +106,7 @@ fn preloads(libraries: &Path) -> OsString {
 fn prepended(name: &str, first: &OsStr) -> OsString {
     let current = variable(name);
     let others = current.iter().flat_map(|list| list.as_bytes().split(|&byte| byte == b':'));
-    let mut entries = vec![first.as_bytes()];
-    entries.extend(others.filter(|&entry| entry != first.as_bytes()));
+    let head = || first.as_bytes().split(|&byte| byte == b':');
+    let entries: Vec<_> = head().chain(others.filter(|&it| !head().any(|new| new == it))).collect();
     OsString::from_vec(entries.join(&b':'))
 }

@@ -1,0 +1,142 @@
+"""Runs numba's own CUDA tests, and holds the outcomes against numba_known.toml.
+
+Usage: gantry run -- python numba_suite.py LOG_FOLDER [FILTER...]
+
+Each module runs in a process of its own, so that a crash or a hang is seen as one. With filters,
+only the modules whose names hold one of them run.
+"""
+
+import json
+import os
+import signal
+import sys
+import tomllib
+import unittest
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+
+# Imported before the forks, so that each module need not. This does not open the driver.
+import numba.cuda.testing
+
+PACKAGE = "numba.cuda.tests"
+KNOWN = Path(__file__).with_name("numba_known.toml")
+# The suite leaves out most of its tests, and says nothing, when it finds no device.
+TESTS = 1510
+LEAST_PASSES = 1200
+MODULE_SECONDS = 3600
+
+# A test's outcome, and the reason that numba gives for it.
+Outcomes = dict[str, tuple[str, str]]
+
+
+def modules() -> list[str]:
+    root = Path(numba.cuda.testing.__file__).with_name("tests")
+    files = sorted(root.rglob("test_*.py"))
+    return [".".join(file.relative_to(root).with_suffix("").parts) for file in files]
+
+
+def cases(suite: unittest.TestSuite) -> Iterator[unittest.TestCase]:
+    for member in suite:
+        if isinstance(member, unittest.TestSuite):
+            yield from cases(member)
+        else:
+            yield member
+
+
+def short_name(test: unittest.TestCase) -> str:
+    """A subtest goes by the name of its test."""
+    return str(getattr(test, "test_case", test).id()).removeprefix(f"{PACKAGE}.")
+
+
+class Result(unittest.TextTestResult):
+    """Remembers the passes too: a test whose class cannot be set up is not reported at all."""
+
+    passed: set[str] = set()
+
+    def addSuccess(self, test: unittest.TestCase) -> None:
+        super().addSuccess(test)
+        self.passed.add(short_name(test))
+
+
+def run_module(module: str, logs: Path) -> None:
+    """The body of a module's process."""
+    with (logs / f"{module}.log").open("w") as log:
+        os.dup2(log.fileno(), 1)
+        os.dup2(log.fileno(), 2)
+    signal.alarm(MODULE_SECONDS)
+    suite = unittest.defaultTestLoader.loadTestsFromName(f"{PACKAGE}.{module}")
+    outcomes: Outcomes = {short_name(test): ("fails", "it did not run") for test in cases(suite)}
+    result = unittest.TextTestRunner(verbosity=2, resultclass=Result).run(suite)
+    outcomes |= {name: ("passes", "") for name in Result.passed}
+    outcomes |= {short_name(test): ("skipped", why) for test, why in result.skipped}
+    for test, _ in result.expectedFailures:
+        outcomes[short_name(test)] = ("skipped", "numba expects it to fail")
+    for test in result.unexpectedSuccesses:
+        outcomes[short_name(test)] = ("fails", "numba expects it to fail, and it passed")
+    outcomes |= {short_name(test): ("fails", why) for test, why in result.failures + result.errors}
+    (logs / f"{module}.json").write_text(json.dumps(outcomes))
+
+
+def run(module: str, logs: Path) -> Outcomes:
+    report = logs / f"{module}.json"
+    report.unlink(missing_ok=True)
+    sys.stdout.flush()
+    child = os.fork()
+    if child == 0:
+        run_module(module, logs)
+        # An ordinary exit, since a crash in a finaliser counts too.
+        sys.exit()
+    status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+    if status != 0:
+        cause = "it hung" if status == -signal.SIGALRM else f"its process ended with {status}"
+        return {module: ("crashes", cause)}
+    return {name: (kind, why) for name, (kind, why) in json.loads(report.read_text()).items()}
+
+
+def known_outcomes() -> Outcomes:
+    """For each listed test, its outcome and a text that numba's reason must hold."""
+    groups = tomllib.loads(KNOWN.read_text())
+    return {
+        name: (kind, group["says"])
+        for kind in ("fails", "skipped")
+        for group in groups[kind]
+        for name in group["tests"]
+    }
+
+
+def surprises(module: str, found: Outcomes, known: Outcomes) -> Iterator[str]:
+    for name, (kind, why) in found.items():
+        wanted, text = known.get(name, ("passes", ""))
+        if kind != wanted or text not in why:
+            listed = f"is listed as `{wanted}` with `{text}`" if name in known else "is not listed"
+            last_line = why.strip().rpartition("\n")[2]
+            yield f"{name} {kind}, and {listed}: {last_line}"
+    for name in known.keys() - found.keys():
+        if name.startswith(f"{module}."):
+            yield f"{name} is listed, and was not found"
+
+
+def main(logs: Path, filters: list[str]) -> int:
+    logs.mkdir(parents=True, exist_ok=True)
+    known = known_outcomes()
+    chosen = [name for name in modules() if any(part in name for part in filters or [""])]
+    counts: Counter[str] = Counter()
+    problems = [] if chosen else [f"no module's name holds any of {filters}"]
+    for index, module in enumerate(chosen, 1):
+        found = run(module, logs)
+        here = Counter(kind for kind, _ in found.values())
+        print(f"[{index}/{len(chosen)}] {module}: {dict(here)}", flush=True)
+        counts += here
+        problems += surprises(module, found, known)
+    if not filters and counts.total() != TESTS:
+        problems.append(f"{counts.total()} tests were found, not {TESTS}")
+    if not filters and counts["passes"] < LEAST_PASSES:
+        problems.append(f"fewer than {LEAST_PASSES} tests pass")
+    print(*problems, f"{dict(counts)}; the logs are in {logs}", sep="\n")
+    print("FAIL" if problems else "PASS")
+    return 1 if problems else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main(Path(sys.argv[1]), sys.argv[2:]))
