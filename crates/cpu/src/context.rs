@@ -1,17 +1,19 @@
 //! Contexts: the owners of memory and queues, and the scope of a fault.
 
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock, Weak};
 
 use gantry_device::{
-    Address, Context, Error, Event, Fault, Limit, MemoryKind, Module, Queue, QueueOrder, Result,
+    Address, Context, Device, DeviceInfo, Error, Event, Fault, Limit, MemoryKind, Module, Queue,
+    QueueOrder, Result,
 };
 use gantry_image::Image;
 
+use crate::device::CpuDevice;
 use crate::memory::Allocator;
-use crate::module::CpuModule;
+use crate::module::{CpuModule, Modules};
 use crate::process::Process;
-use crate::queue::{CpuEvent, CpuQueue, Streams};
+use crate::queue::{CpuEvent, CpuQueue, Families, Streams};
 use crate::services::{Heap, Output};
 use crate::sys::{Padded, lock};
 
@@ -20,12 +22,18 @@ const MAX_STACK_BYTES: u64 = 512 << 10;
 
 /// The state of a context. Queued work keeps it alive, and its memory with it.
 pub struct Scope {
+    this: Weak<Self>,
     pub process: &'static Process,
+    pub device: DeviceInfo,
+    /// The device's number, as the program counts.
+    pub ordinal: i32,
     fault: OnceLock<Arc<Fault>>,
     /// Set after the fault. Workers read it before every block, and so do signal handlers.
     pub has_failed: Padded<AtomicBool>,
     memory: Mutex<Allocator>,
+    pub modules: Modules,
     pub streams: Streams,
+    pub families: Families,
     pub output: Output,
     pub heap: Mutex<Heap>,
     pub stack_bytes: AtomicU32,
@@ -34,6 +42,27 @@ pub struct Scope {
 }
 
 impl Scope {
+    pub fn share(&self) -> Arc<Self> {
+        self.this.upgrade().expect("a scope is made inside an `Arc`")
+    }
+
+    pub fn allocate(&self, bytes: u64) -> Result<Address> {
+        lock(&self.memory).allocate(bytes)
+    }
+
+    /// Takes back a live allocation.
+    pub fn free(&self, address: Address, bytes: u64) {
+        lock(&self.memory).free(address, bytes);
+    }
+
+    pub fn limit(&self, limit: Limit) -> u64 {
+        match limit {
+            Limit::StackSize => self.stack_bytes.load(Ordering::Relaxed).into(),
+            Limit::PrintfBuffer => self.output.capacity.load(Ordering::Relaxed),
+            Limit::MallocHeap => lock(&self.heap).capacity(),
+        }
+    }
+
     pub fn fault(&self) -> Option<&Arc<Fault>> {
         self.has_failed.load(Ordering::Acquire).then(|| self.fault.get()).flatten()
     }
@@ -60,12 +89,18 @@ pub struct CpuContext {
 
 impl CpuContext {
     pub fn new(process: &'static Process) -> Self {
-        let scope = Arc::new(Scope {
+        let device = CpuDevice::new().expect("it fails only if there is no `Process`");
+        let scope = Arc::new_cyclic(|this| Scope {
+            this: this.clone(),
             process,
+            device: device.info().clone(),
+            ordinal: 0,
             fault: OnceLock::new(),
             has_failed: Padded::default(),
             memory: Mutex::new(Allocator::new(&process.budget)),
+            modules: Modules::default(),
             streams: Streams::default(),
+            families: Families::default(),
             output: Output::default(),
             heap: Mutex::default(),
             stack_bytes: AtomicU32::new(1024),
@@ -94,11 +129,11 @@ impl Context for CpuContext {
     }
 
     fn allocate(&self, bytes: u64, _kind: MemoryKind) -> Result<Address> {
-        lock(&self.scope()?.memory).allocate(bytes)
+        self.scope()?.allocate(bytes)
     }
 
     unsafe fn free(&self, address: Address, bytes: u64, _kind: MemoryKind) -> Result<()> {
-        lock(&self.scope()?.memory).free(address, bytes);
+        self.scope()?.free(address, bytes);
         Ok(())
     }
 
@@ -111,7 +146,16 @@ impl Context for CpuContext {
     }
 
     fn load(&self, image: &Arc<Image>) -> Result<Arc<dyn Module>> {
-        Ok(Arc::new(CpuModule::load(self.scope()?.process, image)?))
+        self.load_sharing(image, &[])
+    }
+
+    fn load_sharing(
+        &self,
+        image: &Arc<Image>,
+        shared: &[(usize, Address)],
+    ) -> Result<Arc<dyn Module>> {
+        let scope = self.scope()?;
+        Ok(scope.modules.add(CpuModule::load(scope.process, image, shared)?))
     }
 
     fn default_queue(&self) -> Arc<dyn Queue> {
@@ -133,12 +177,7 @@ impl Context for CpuContext {
     }
 
     fn limit(&self, limit: Limit) -> Result<u64> {
-        let scope = self.scope()?;
-        Ok(match limit {
-            Limit::StackSize => scope.stack_bytes.load(Ordering::Relaxed).into(),
-            Limit::PrintfBuffer => scope.output.capacity.load(Ordering::Relaxed),
-            Limit::MallocHeap => lock(&scope.heap).capacity(),
-        })
+        Ok(self.scope()?.limit(limit))
     }
 
     fn set_limit(&self, limit: Limit, value: u64) -> Result<()> {

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock, Weak};
 
 use gantry_device::{Address, Error, Kernel, Module, Result};
 use gantry_image::Image;
@@ -13,6 +13,7 @@ use twox_hash::XxHash3_128;
 use crate::kernel::CpuKernel;
 use crate::memory::Fenced;
 use crate::process::Process;
+use crate::sys::lock;
 
 /// Function addresses are only ever compared, and start where no data can lie.
 static NEXT_FUNCTION_BASE: AtomicU64 = AtomicU64::new(1 << 47);
@@ -23,17 +24,55 @@ pub struct CpuModule {
 }
 
 impl CpuModule {
-    pub fn load(process: &'static Process, image: &Arc<Image>) -> Result<Self> {
-        let program = Arc::new(Program::load(process, image)?);
-        Ok(Self { program, kernels: image.kernels().iter().map(|_| OnceLock::new()).collect() })
+    /// `shared` gives the addresses of variables that live elsewhere, by their index in the image.
+    pub fn load(
+        process: &'static Process,
+        image: &Arc<Image>,
+        shared: &[(usize, Address)],
+    ) -> Result<Self> {
+        Ok(Self::of(Arc::new(Program::load(process, image, shared)?)))
+    }
+
+    fn of(program: Arc<Program>) -> Self {
+        Self { kernels: program.image.kernels().iter().map(|_| OnceLock::new()).collect(), program }
+    }
+
+    fn kernel_at(&self, index: usize) -> Arc<CpuKernel> {
+        self.kernels[index]
+            .get_or_init(|| Arc::new(CpuKernel::new(self.program.clone(), index)))
+            .clone()
+    }
+}
+
+/// A context's modules, for kernels that launch others by address.
+#[derive(Default)]
+pub struct Modules(Mutex<Vec<(Weak<Program>, Weak<CpuModule>)>>);
+
+impl Modules {
+    pub fn add(&self, module: CpuModule) -> Arc<CpuModule> {
+        let (module, mut all) = (Arc::new(module), lock(&self.0));
+        all.retain(|(program, _)| program.strong_count() > 0);
+        all.push((Arc::downgrade(&module.program), Arc::downgrade(&module)));
+        module
+    }
+
+    /// The kernel that has this address, after its program and its index there.
+    pub fn kernel_at(&self, address: Address) -> Option<(Arc<Program>, usize, Arc<CpuKernel>)> {
+        lock(&self.0).iter().find_map(|(program, module)| {
+            let program = program.upgrade()?;
+            let index = program.kernel_index(address)?;
+            // Queued launches keep the program of a module that has been dropped.
+            let module =
+                module.upgrade().unwrap_or_else(|| Arc::new(CpuModule::of(program.clone())));
+            Some((program, index, module.kernel_at(index)))
+        })
     }
 }
 
 impl Module for CpuModule {
     fn kernel(&self, index: usize) -> Result<Arc<dyn Kernel>> {
         self.program.process.check()?;
-        let new = || Arc::new(CpuKernel::new(self.program.clone(), index));
-        Ok(self.kernels[index].get_or_init(new).clone())
+        Ok(self.kernel_at(index))
     }
 
     fn variable(&self, index: usize) -> Result<Address> {
@@ -63,11 +102,19 @@ struct Placed<'a> {
 }
 
 impl Program {
-    fn load(process: &'static Process, image: &Arc<Image>) -> Result<Self> {
+    fn load(
+        process: &'static Process,
+        image: &Arc<Image>,
+        shared: &[(usize, Address)],
+    ) -> Result<Self> {
         let ptx = image.ptx().ok_or_else(|| {
             Error::Unsupported(format!("the CPU runs PTX, and this image is {}", image.format()))
         })?;
-        let (placed, bytes, align) = place_variables(ptx);
+        let name =
+            |index: usize| Symbol { function: None, name: image.variables()[index].name.clone() };
+        let mut addresses: HashMap<_, _> =
+            shared.iter().map(|&(index, at)| (name(index), at)).collect();
+        let (placed, bytes, align) = place_variables(ptx, &addresses);
         let out_of_memory = |reason: &dyn std::fmt::Display| {
             Error::OutOfMemory(format!("the module's variables need {bytes} bytes: {reason}"))
         };
@@ -78,12 +125,13 @@ impl Program {
         let storage = storage.transpose().map_err(|error| out_of_memory(&error))?;
         let base = storage.as_ref().map_or(0, |storage| storage.start() as Address);
         let functions = (ptx.functions.len() as u64 + 1) * FUNCTION_STRIDE;
+        addresses.extend(placed.iter().map(|it| (it.symbol.clone(), base + it.offset)));
         let mut program = Self {
             process,
             image: image.clone(),
             ptx: ptx.clone(),
             function_base: NEXT_FUNCTION_BASE.fetch_add(functions, Ordering::Relaxed),
-            addresses: placed.iter().map(|it| (it.symbol.clone(), base + it.offset)).collect(),
+            addresses,
             incomplete: Vec::new(),
             source_hash: OnceLock::new(),
             storage,
@@ -129,6 +177,15 @@ impl Program {
         })
     }
 
+    fn kernel_index(&self, address: Address) -> Option<usize> {
+        let offset = address.checked_sub(self.function_base)?;
+        let function = offset
+            .is_multiple_of(FUNCTION_STRIDE)
+            .then_some((offset / FUNCTION_STRIDE) as usize)?;
+        self.ptx.functions.get(function)?;
+        self.image.kernels().iter().position(|kernel| kernel.function == Some(function))
+    }
+
     fn address_of(&self, symbol: &Symbol) -> Result<Address> {
         self.addresses.get(symbol).copied().ok_or_else(|| undefined(&symbol.name))
     }
@@ -162,22 +219,30 @@ fn is_addressable(variable: &ptx::Variable) -> bool {
     matches!(variable.space, Space::Global | Space::Const)
 }
 
-/// Lays out the defined global and constant variables. Also returns their size and alignment.
-fn place_variables(ptx: &ptx::Module) -> (Vec<Placed<'_>>, u64, u64) {
+/// Lays out the defined global and constant variables that have no address yet. Also returns their
+/// size and alignment.
+fn place_variables<'m>(
+    ptx: &'m ptx::Module,
+    elsewhere: &HashMap<Symbol, Address>,
+) -> (Vec<Placed<'m>>, u64, u64) {
     let in_functions = ptx.functions.iter().enumerate().flat_map(|(index, function)| {
         function.variables().map(move |variable| (Some(index), variable))
     });
     let all = ptx.variables.iter().map(|variable| (None, variable)).chain(in_functions);
     let (mut placed, mut end, mut widest) = (Vec::new(), 0_u64, 1);
     for (function, variable) in all {
-        if is_addressable(variable) && variable.linkage != Linkage::Extern {
+        let symbol = Symbol { function, name: variable.name.to_string() };
+        if is_addressable(variable)
+            && variable.linkage != Linkage::Extern
+            && !elsewhere.contains_key(&symbol)
+        {
             // Arrays start on a cache line, for vector accesses.
             let natural = if variable.size() >= 64 { 64 } else { 16 };
             let align = u64::from(variable.alignment()).max(natural);
             let offset = end.checked_next_multiple_of(align).unwrap_or(u64::MAX);
             end = offset.saturating_add(variable.size().max(1));
             widest = widest.max(align);
-            let symbol = Symbol { function, name: variable.name.to_string() };
+
             placed.push(Placed { symbol, variable, offset });
         }
     }

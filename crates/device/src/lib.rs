@@ -3,6 +3,7 @@
 //! The `gantry` crate validates every request once, so a back end may assume valid input, and
 //! that objects handed to a context are ones that the same back end made.
 
+mod attributes;
 mod error;
 mod info;
 
@@ -83,6 +84,16 @@ pub trait Context: Any + Send + Sync {
 
     /// Loads an image and initialises its variables. A kernel's code may wait for its first launch.
     fn load(&self, image: &Arc<Image>) -> Result<Arc<dyn Module>>;
+
+    /// As [`load`](Self::load), but the variable at each given index of the image's list lives at
+    /// the given address, and is not initialised.
+    fn load_sharing(
+        &self,
+        _image: &Arc<Image>,
+        _shared: &[(usize, Address)],
+    ) -> Result<Arc<dyn Module>> {
+        Err(Error::Unsupported("this device cannot share a module's variables with another".into()))
+    }
 
     /// CUDA's legacy default stream.
     fn default_queue(&self) -> Arc<dyn Queue>;

@@ -2,26 +2,26 @@
 
 mod callbacks;
 mod event;
+mod family;
 mod stream;
 
 use std::any::Any;
-use std::sync::atomic::Ordering;
+
 use std::sync::{Arc, OnceLock};
 
 pub use callbacks::Callbacks;
 pub use event::CpuEvent;
 use event::Recording;
+pub use family::{Families, Family};
 use gantry_device::{
     Error, Event, Extent, HostFunction, Kernel, Launch, Pitched, Queue, QueueOrder, Result,
 };
 use smallvec::SmallVec;
-use stream::{Operation, Position};
-pub use stream::{Stream, Streams};
+pub use stream::{Operation, Position, Stream, Streams};
 
-use crate::block::Grid;
 use crate::context::Scope;
 use crate::kernel::CpuKernel;
-use crate::pool::Work;
+
 use crate::transfer::Transfer;
 
 pub struct CpuQueue {
@@ -82,7 +82,7 @@ impl CpuQueue {
         if !transfer.is_small() {
             scope.process.pool.start()?;
         }
-        self.submit(Operation::Work(Work::Transfer(transfer)));
+        self.submit(Operation::transfer(transfer));
         Ok(())
     }
 }
@@ -95,12 +95,10 @@ fn ours<'a, T: Any>(object: &'a dyn Any, noun: &str) -> Result<&'a T> {
 impl Queue for CpuQueue {
     unsafe fn launch(&self, kernel: &Arc<dyn Kernel>, launch: &Launch<'_>) -> Result<()> {
         let scope = self.scope()?;
-        let stack_bytes = scope.stack_bytes.load(Ordering::Relaxed);
         let kernel: &CpuKernel = ours(&**kernel as &dyn Any, "kernel")?;
-        let code = kernel.code(launch.block.to_array(), stack_bytes)?;
-        let grid = Grid::new(code, launch, scope.launches.fetch_add(1, Ordering::Relaxed) + 1)?;
+        let operation = Operation::launch(scope, kernel, launch)?;
         scope.process.pool.start()?;
-        self.submit(Operation::Work(Work::Grid(grid)));
+        self.submit(operation);
         Ok(())
     }
 

@@ -5,22 +5,40 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Condvar, Mutex, OnceLock, PoisonError, Weak};
 use std::time::Instant;
 
-use gantry_device::{HostFunction, QueueOrder};
+use gantry_device::{HostFunction, Launch, QueueOrder, Result};
 use smallvec::SmallVec;
 
+use crate::block::Grid;
 use crate::context::Scope;
+use crate::kernel::CpuKernel;
 use crate::pool::{Job, Work};
 use crate::sys::{Padded, lock, spin_until};
+use crate::transfer::Transfer;
 
 /// A host that gets this far ahead waits for half of it, so that memory stays bounded.
 const MAX_BACKLOG: u64 = 1 << 14;
 
 pub enum Operation {
-    Work(Work),
+    /// With its `%gridid`, or 0 if it is no grid.
+    Work(Work, u64),
     Call(HostFunction),
     /// Notes the time.
     Stamp(Arc<OnceLock<Instant>>),
     Wait(Position),
+}
+
+impl Operation {
+    /// Compiles the kernel if need be.
+    pub fn launch(scope: &Scope, kernel: &CpuKernel, launch: &Launch<'_>) -> Result<Self> {
+        let code =
+            kernel.code(launch.block.to_array(), scope.stack_bytes.load(Ordering::Relaxed))?;
+        let id = scope.launches.fetch_add(1, Ordering::Relaxed) + 1;
+        Ok(Self::Work(Work::Grid(Grid::new(code, launch, id)?), id))
+    }
+
+    pub fn transfer(transfer: Transfer) -> Self {
+        Self::Work(Work::Transfer(transfer), 0)
+    }
 }
 
 pub struct Stream {
@@ -28,6 +46,10 @@ pub struct Stream {
     pub order: QueueOrder,
     /// Lower goes first, as in CUDA.
     pub priority: i32,
+    /// Whether a kernel fills it, rather than the host.
+    is_for_children: bool,
+    /// The `%gridid` of the current operation while that is a grid with blocks left, or else 0.
+    running_grid: AtomicU64,
     state: Padded<Mutex<State>>,
     /// Both counts change only under the lock, and are read without it.
     submitted: Padded<AtomicU64>,
@@ -64,16 +86,28 @@ impl Position {
 }
 
 impl Stream {
-    pub fn new(scope: &Arc<Scope>, order: QueueOrder, priority: i32) -> Arc<Self> {
-        let stream = Arc::new(Self {
-            scope: scope.clone(),
+    fn unlisted(scope: Arc<Scope>, order: QueueOrder, priority: i32) -> Self {
+        Self {
+            scope,
             order,
             priority,
+            is_for_children: false,
+            running_grid: AtomicU64::new(0),
             state: Padded::default(),
             submitted: Padded::default(),
             completed: Padded::default(),
             progress: Condvar::new(),
-        });
+        }
+    }
+
+    /// Children go first, so that few are pending at once. Waits reach them through their parent.
+    pub fn for_children(scope: &Scope) -> Arc<Self> {
+        let stream = Self::unlisted(scope.share(), QueueOrder::Independent, i32::MIN);
+        Arc::new(Self { is_for_children: true, ..stream })
+    }
+
+    pub fn new(scope: &Arc<Scope>, order: QueueOrder, priority: i32) -> Arc<Self> {
+        let stream = Arc::new(Self::unlisted(scope.clone(), order, priority));
         let mut streams = lock(&scope.streams.0);
         streams.retain(|stream| stream.strong_count() > 0);
         streams.push(Arc::downgrade(&stream));
@@ -116,7 +150,8 @@ impl Stream {
             state.backlog.push_back(operation);
             let is_full = state.backlog.len() as u64 > MAX_BACKLOG;
             drop(state);
-            if is_full {
+            // A worker that waited here might be the one that has to run them.
+            if is_full && !self.is_for_children {
                 self.wait_for(count - MAX_BACKLOG / 2);
             }
         } else {
@@ -132,6 +167,10 @@ impl Stream {
     /// Ends the current operation and starts all that can now start, here and in other streams.
     /// `free_workers` is 1 if the caller is a worker about to look for a job, and else 0.
     pub fn advance(self: &Arc<Self>, mut free_workers: u32) {
+        let children = self.scope.families.end(self.running_grid.swap(0, Ordering::Relaxed));
+        if children.is_some_and(|end| !self.begin(Operation::Wait(end), &mut 0)) {
+            return;
+        }
         let mut released = Vec::new();
         let mut run = |stream: &Arc<Self>, released: &mut Vec<_>| {
             while stream.complete(released).is_some_and(|it| stream.begin(it, &mut free_workers)) {}
@@ -163,15 +202,18 @@ impl Stream {
     fn begin(self: &Arc<Self>, operation: Operation, free_workers: &mut u32) -> bool {
         let process = self.scope.process;
         match operation {
-            Operation::Work(_) if self.scope.fault().is_some() => true,
-            Operation::Work(work) => {
+            Operation::Work(..) if self.scope.fault().is_some() => true,
+            Operation::Work(work, grid) => {
                 crate::guard::install();
                 if let Work::Transfer(transfer) = &work
                     && transfer.is_small()
                 {
+                    let began = process.profile.begin();
                     transfer.run(0..transfer.pieces(), &self.scope);
+                    process.profile.finished(self, &work, began);
                     return true;
                 }
+                self.running_grid.store(grid, Ordering::Relaxed);
                 process.pool.publish(Job::new(self.clone(), work), std::mem::take(free_workers));
                 false
             }

@@ -1,5 +1,6 @@
 //! What kernels ask of the runtime.
 
+mod device_runtime;
 mod float;
 mod heap;
 mod output;
@@ -9,6 +10,7 @@ use std::io::{self, Write};
 use std::sync::OnceLock;
 use std::time::{Instant, SystemTime};
 
+pub use device_runtime::Belongings;
 use gantry_device::FaultKind;
 use gantry_simt::runtime::{BlockContext, Service};
 pub use heap::Heap;
@@ -58,6 +60,7 @@ fn answer(call: &mut Call, service: Service, arguments: [u64; 8]) -> Result<u64,
             call.failure.get_or_insert(failure);
             0
         }
+        Service::DeviceRuntime => device_runtime::serve(scope, &call.block, [a, b, c])?,
         Service::Nanoseconds => nanoseconds(),
         Service::FmaF64 => float::fma(a, b, c, rounding),
         Service::MulF64 => float::mul(a, b, rounding),

@@ -3,6 +3,7 @@
 use gantry_ptx::{self as ptx, Operand};
 
 use super::decode::Decoder;
+use super::device_runtime::short_name;
 use super::function::Lowerer;
 use super::scope::{Binding, parameter_types};
 use crate::error::Result;
@@ -107,7 +108,7 @@ impl<'m> Lowerer<'m, '_> {
         b.fall_into(after);
     }
 
-    fn call_runtime(&self, name: &str, site: &Site) -> Result<()> {
+    fn call_runtime(&mut self, name: &str, site: &Site) -> Result<()> {
         let b = &self.b;
         let result = match (name, &site.args[..]) {
             ("vprintf", &[format, values]) => b.service(Service::Printf, &[format, values]),
@@ -122,14 +123,11 @@ impl<'m> Lowerer<'m, '_> {
                 b.trap(Trap::Assert);
                 return Ok(());
             }
-            _ if name.starts_with("cuda") || name.starts_with("__cuda") => {
-                let message = format!("the CPU has no device runtime, which `{name}` belongs to");
-                return Err(self.unsupported(message));
-            }
+            _ if short_name(name).is_some() => self.call_device_runtime(name, &site.args)?,
             _ => return Err(self.invalid(format!("the function `{name}` is never defined"))),
         };
         for &to in &site.results {
-            b.assign(to, b.cast(result, b.ty(to)));
+            self.b.assign(to, self.b.cast(result, self.b.ty(to)));
         }
         Ok(())
     }

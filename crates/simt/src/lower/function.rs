@@ -9,6 +9,9 @@ use crate::error::{Error, Result};
 use crate::ir::{Access, Builder, Function, Space, Terminator, Type, Value};
 use crate::runtime::Trap;
 
+/// Values that live in the frame, with their offsets.
+type InFrame = Vec<(Value, u32)>;
+
 pub struct Lowerer<'m, 'u> {
     pub unit: &'u mut Unit<'m>,
     pub b: Builder<'u>,
@@ -23,8 +26,7 @@ pub struct Lowerer<'m, 'u> {
     pub guard: Option<Value>,
     /// What is being lowered, for errors.
     pub span: Span,
-    /// Return values that live in the frame, with their offsets.
-    returns_in_frame: Vec<(Value, u32)>,
+    returns_in_frame: InFrame,
 }
 
 /// Errors are collected in `unit`, so that a user sees them all.
@@ -103,7 +105,7 @@ impl<'m> Lowerer<'m, '_> {
         &mut self,
         source: &ptx::Function,
         param: &'m ptx::Variable,
-    ) -> Result<(Vec<Value>, Vec<(Value, u32)>)> {
+    ) -> Result<(Vec<Value>, InFrame)> {
         if param.space == ptx::Space::Param && takes_address(source, &param.name) {
             let values: Vec<Value> =
                 parameter_types(param).into_iter().map(|ty| self.b.new_value(ty)).collect();
@@ -132,12 +134,11 @@ impl<'m> Lowerer<'m, '_> {
         let mut scope = Scope::default();
         for statement in statements {
             match statement {
-                Statement::Label(name, span) => {
-                    if scope.labels.insert(name, self.b.new_block()).is_some() {
-                        let message = format!("the label `{name}` is defined twice");
-                        self.unit.errors.push(Error::invalid(message, *span));
-                    }
+                Statement::Label(name, span) if scope.labels.contains_key(name.as_str()) => {
+                    let message = format!("the label `{name}` is defined twice");
+                    self.unit.errors.push(Error::invalid(message, *span));
                 }
+                Statement::Label(name, _) => _ = scope.labels.insert(name, self.b.new_block()),
                 Statement::BranchTargets(name, targets) => {
                     scope.branch_targets.insert(name, targets);
                 }

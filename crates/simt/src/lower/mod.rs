@@ -10,6 +10,7 @@ mod capability;
 mod compare;
 mod convert;
 mod decode;
+mod device_runtime;
 mod float;
 mod function;
 mod instruction;

@@ -57,7 +57,7 @@ impl<'m> Lowerer<'m, '_> {
     }
 
     /// Most of these become [`Wait::Block`] once their operands are known.
-    fn wait_at(&self, [number, threads]: [Value; 2], wait: Wait) {
+    pub fn wait_at(&self, [number, threads]: [Value; 2], wait: Wait) {
         self.b.push(Op::Offer, &[self.b.word(0), threads, number], &[]);
         self.b.pause(wait);
     }

@@ -1,5 +1,7 @@
 //! What the code asks the runtime to do.
 
+pub mod device_runtime;
+
 /// What a thread can ask of the runtime, with the arguments that it passes.
 #[repr(u32)]
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -24,4 +26,7 @@ pub enum Service {
     DivF64,
     /// `(a, 0, 0, rounding)`: the `f64` square root.
     SqrtF64,
+    /// `(function, thread, arguments)`: calls one of [`device_runtime::FUNCTIONS`] for the thread
+    /// with this index in its block. `arguments` is the address of its words.
+    DeviceRuntime,
 }

@@ -1,0 +1,148 @@
+//! A kernel's launch of another.
+
+use std::sync::Arc;
+
+use gantry_abi::Dim3;
+use gantry_device::{Address, FaultKind, Kernel, Launch};
+
+use super::{Refusal, Request, Result, refuse};
+use crate::block::Failure;
+use crate::kernel::CpuKernel;
+use crate::module::Program;
+use crate::queue::Operation;
+use crate::sys::lock;
+
+/// A kernel that a kernel has named by its address.
+pub struct Child {
+    pub kernel: Arc<CpuKernel>,
+    pub program: Arc<Program>,
+    /// In the image's list of kernels.
+    index: usize,
+}
+
+impl Child {
+    pub fn declaration(&self) -> &gantry_image::Kernel {
+        &self.program.image.kernels()[self.index]
+    }
+}
+
+pub struct Configuration {
+    child: Child,
+    grid: Dim3,
+    block: Dim3,
+    shared_bytes: u32,
+}
+
+/// Device memory that a thread fills with a child's arguments.
+pub struct Buffer {
+    pub bytes: u64,
+    configuration: Option<Configuration>,
+}
+
+/// A `dim3` fills a word and a half.
+fn dimensions(words: &[u64]) -> Dim3 {
+    Dim3::new(words[0] as u32, (words[0] >> 32) as u32, words[1] as u32)
+}
+
+fn fits(shape: Dim3, most: Dim3) -> bool {
+    shape.to_array().into_iter().zip(most.to_array()).all(|(size, most)| (1..=most).contains(&size))
+}
+
+impl Request<'_> {
+    pub fn child(&self, address: Address) -> Result<Child> {
+        let Some((program, index, kernel)) = self.scope.modules.kernel_at(address) else {
+            refuse!(InvalidDeviceFunction, "{address:#x} is not the address of a kernel");
+        };
+        Ok(Child { kernel, program, index })
+    }
+
+    /// `words` hold the grid, the block and the size of dynamic shared memory.
+    pub fn configure(&self, kernel: Address, words: &[u64]) -> Result<Configuration> {
+        let (grid, block) = (dimensions(words), dimensions(&words[2..]));
+        Ok(Configuration { child: self.child(kernel)?, grid, block, shared_bytes: words[4] as u32 })
+    }
+
+    pub fn prepare_launch(&self, words: &[u64]) -> Result<Address> {
+        let configuration = self.configure(words[0], &words[1..])?;
+        let bytes = configuration.child.declaration().signature.struct_bytes();
+        self.new_buffer(bytes.into(), Some(configuration))
+    }
+
+    pub fn new_buffer(&self, bytes: u64, configuration: Option<Configuration>) -> Result<Address> {
+        let bytes = bytes.max(1);
+        let address = match self.scope.allocate(bytes) {
+            Ok(address) => address,
+            Err(error) => refuse!(MemoryAllocation, "{error}"),
+        };
+        lock(&self.family.belongings).buffers.insert(address, Buffer { bytes, configuration });
+        Ok(address)
+    }
+
+    /// Without a `configuration`, the buffer's own is used.
+    pub fn launch(
+        &self,
+        buffer: Address,
+        configuration: Option<Configuration>,
+        stream: u64,
+    ) -> Result<()> {
+        let (mut arguments, mut configuration) = (Vec::new(), configuration);
+        if let Some(given) = lock(&self.family.belongings).buffers.remove(&buffer) {
+            // SAFETY: it is a live allocation of that size, which its thread has finished with.
+            arguments.extend(unsafe {
+                std::slice::from_raw_parts(buffer as *const u8, given.bytes as usize)
+            });
+            self.scope.free(buffer, given.bytes);
+            configuration = configuration.or(given.configuration);
+        }
+        let fill = |it: &Configuration| {
+            arguments.get(..it.child.declaration().signature.param_bytes() as usize)
+        };
+        let Some((configuration, arguments)) =
+            configuration.as_ref().and_then(|it| Some((it, fill(it)?)))
+        else {
+            refuse!(
+                InvalidValue,
+                "{buffer:#x} is no unused parameter buffer that suits the kernel"
+            );
+        };
+        self.check_shape(configuration)?;
+
+        let Configuration { ref child, grid, block, shared_bytes } = *configuration;
+        let launch = Launch {
+            grid,
+            block,
+            dynamic_shared_bytes: shared_bytes,
+            cooperative: false,
+            arguments,
+        };
+        let operation = Operation::launch(self.scope, &child.kernel, &launch).map_err(|error| {
+            let what = format!("could not launch `{}`: {error}", child.declaration().demangled());
+            Refusal::Fatal(Failure::Service(FaultKind::Trap, what))
+        })?;
+        self.queue(stream, operation)
+    }
+
+    fn check_shape(
+        &self,
+        Configuration { child, grid, block, shared_bytes }: &Configuration,
+    ) -> Result<()> {
+        let (info, declaration) = (&self.scope.device, child.declaration());
+        let most_threads = child.kernel.info().max_block_threads;
+        if !fits(*grid, info.max_grid)
+            || !fits(*block, info.max_block)
+            || block.volume() > most_threads.into()
+            || declaration.required_block.is_some_and(|required| required != *block)
+        {
+            let (name, grid, block) = (declaration.demangled(), grid.to_array(), block.to_array());
+            refuse!(
+                InvalidConfiguration,
+                "`{name}` cannot have {grid:?} blocks of {block:?} threads"
+            );
+        }
+        let total = u64::from(*shared_bytes) + u64::from(declaration.static_shared_bytes);
+        if total > info.shared_bytes_per_block_opt_in.into() {
+            refuse!(InvalidValue, "a block cannot have {total} bytes of shared memory");
+        }
+        Ok(())
+    }
+}

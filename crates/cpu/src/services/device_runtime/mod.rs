@@ -1,0 +1,199 @@
+//! CUDA's device runtime: launches, copies and queries from inside a kernel.
+
+mod launch;
+mod queries;
+mod status;
+mod transfers;
+
+use std::collections::HashMap;
+use std::io::{self, Write};
+use std::sync::Once;
+
+use gantry_device::{Address, FaultKind};
+use gantry_simt::runtime::BlockContext;
+use gantry_simt::runtime::service::device_runtime::{FUNCTIONS, Function, MAX_WORDS};
+use status::{Code, Refusal, Result, refuse};
+
+use crate::block::Failure;
+use crate::context::Scope;
+use crate::guard;
+use crate::queue::{Family, Operation};
+use crate::sys::lock;
+
+/// The streams up to this one need not be created.
+const FIRE_AND_FORGET: u64 = 4;
+const TAIL_LAUNCH: u64 = 3;
+
+/// What the threads of one grid have made.
+#[derive(Default)]
+pub struct Belongings {
+    buffers: HashMap<Address, launch::Buffer>,
+    handles: HashMap<u64, Handle>,
+    handles_made: u64,
+    /// The last error of each thread that has one, by block and thread.
+    errors: HashMap<([u32; 3], u64), Code>,
+}
+
+impl Belongings {
+    /// Frees the parameter buffers that were never launched.
+    pub fn release(&mut self, scope: &Scope) {
+        self.buffers.drain().for_each(|(address, buffer)| scope.free(address, buffer.bytes));
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Handle {
+    Stream,
+    Event,
+}
+
+/// One thread's call.
+struct Request<'a> {
+    scope: &'a Scope,
+    family: &'a Family,
+    name: &'static str,
+    grid: u64,
+    thread: ([u32; 3], u64),
+}
+
+/// [`Service::DeviceRuntime`](gantry_simt::runtime::Service::DeviceRuntime)
+pub fn serve(
+    scope: &Scope,
+    block: &BlockContext,
+    [number, thread, address]: [u64; 3],
+) -> std::result::Result<u64, Failure> {
+    let (function, name, count) = FUNCTIONS[number as usize];
+    let (family, grid) = (&scope.families.of(scope, block.grid_id), block.grid_id);
+    let request = Request { scope, family, name, grid, thread: (block.block_id, thread) };
+    let answer = || match function {
+        Function::CGSynchronize => Err(Refusal::Fatal(Failure::Service(
+            FaultKind::Trap,
+            "synchronised its grid, which needs a cooperative launch".into(),
+        ))),
+        _ => request.answer(function, request.read(address, count)?),
+    };
+    match answer() {
+        Ok(result) => Ok(result),
+        Err(Refusal::Fatal(failure)) => Err(failure),
+        Err(Refusal::Code(code, reason)) => {
+            request.remember(code, &reason);
+            let gives_buffer = name.starts_with("GetParameterBuffer");
+            Ok(if gives_buffer { 0 } else { code as u64 })
+        }
+    }
+}
+
+impl Request<'_> {
+    fn answer(&self, function: Function, words: [u64; MAX_WORDS]) -> Result<u64> {
+        use Function::*;
+        let [a, b, ..] = words;
+        let errors = || lock(&self.family.belongings);
+        match function {
+            GetParameterBuffer => return self.new_buffer(b, None),
+            GetParameterBufferV2 => return self.prepare_launch(&words),
+            GetLastError => {
+                return Ok(errors().errors.remove(&self.thread).map_or(0, |it| it as u64));
+            }
+            PeekAtLastError => {
+                return Ok(errors().errors.get(&self.thread).map_or(0, |&it| it as u64));
+            }
+            GetErrorName => return Ok(status::describe(a as u32)[0].as_ptr() as u64),
+            GetErrorString => return Ok(status::describe(a as u32)[1].as_ptr() as u64),
+            LaunchDevice => self.launch(b, Some(self.configure(a, &words[2..])?), words[7]),
+            LaunchDeviceV2 => self.launch(a, None, b),
+            StreamCreateWithFlags => {
+                self.create(Handle::Stream, a, b as u32, "cudaStreamNonBlocking")
+            }
+            EventCreateWithFlags => {
+                self.create(Handle::Event, a, b as u32, "cudaEventDisableTiming")
+            }
+            StreamDestroy => self.destroy(Handle::Stream, a),
+            EventDestroy => self.destroy(Handle::Event, a),
+            StreamWaitEvent => self.order(a, b),
+            EventRecord | EventRecordWithFlags => self.order(b, a),
+            Malloc | Free | MemcpyAsync | Memcpy2DAsync | Memcpy3DAsync | MemsetAsync
+            | Memset2DAsync | Memset3DAsync => self.transfer(function, words),
+            _ => self.query(function, words),
+        }
+        .map(|()| 0)
+    }
+
+    /// Kernels seldom look at these errors, so the first in a process is also printed.
+    fn remember(&self, code: Code, reason: &str) {
+        static FIRST: Once = Once::new();
+        lock(&self.family.belongings).errors.insert(self.thread, code);
+        FIRST.call_once(|| {
+            let (function, code) = (self.name, status::describe(code as u32)[0].to_string_lossy());
+            _ = writeln!(
+                io::stderr(),
+                "gantry: in a kernel, `cuda{function}` gave {code}: {reason}"
+            );
+        });
+    }
+
+    fn bad_pointer(&self, crash: guard::Crash) -> Refusal {
+        Refusal::Fatal(Failure::bad_pointer(&format!("cuda{}", self.name), crash))
+    }
+
+    /// The first `count` words at an address that the kernel gave, and then zeros.
+    fn read<const WORDS: usize>(&self, address: Address, count: usize) -> Result<[u64; WORDS]> {
+        let mut words = [0; WORDS];
+        for (word, index) in words[..count].iter_mut().zip(0..) {
+            let bytes = guard::read(address.wrapping_add(8 * index));
+            *word = u64::from_le_bytes(bytes.map_err(|crash| self.bad_pointer(crash))?);
+        }
+        Ok(words)
+    }
+
+    /// Stores a result where the kernel asked for it.
+    fn write(&self, address: Address, bytes: &[u8]) -> Result<()> {
+        if address == 0 {
+            refuse!(InvalidValue, "the pointer for the result is null");
+        }
+        // SAFETY: the kernel could have written there itself, and nothing is held if it faults.
+        unsafe { guard::run(|| (address as *mut u8).copy_from(bytes.as_ptr(), bytes.len())) }
+            .map_err(|crash| self.bad_pointer(crash))
+    }
+
+    fn create(&self, sort: Handle, out: Address, flags: u32, needed: &str) -> Result<()> {
+        if flags != if sort == Handle::Stream { 1 } else { 2 } {
+            refuse!(InvalidValue, "the flags are {flags:#x}, and in a kernel must be `{needed}`");
+        }
+        let mut belongings = lock(&self.family.belongings);
+        belongings.handles_made += 1;
+        let handle = self.grid << 32 | belongings.handles_made;
+        belongings.handles.insert(handle, sort);
+        drop(belongings);
+        self.write(out, &handle.to_le_bytes())
+    }
+
+    fn check(&self, sort: Handle, handle: u64) -> Result<()> {
+        if lock(&self.family.belongings).handles.get(&handle) != Some(&sort) {
+            let noun = if sort == Handle::Stream { "stream" } else { "event" };
+            refuse!(InvalidResourceHandle, "{handle:#x} is no live {noun} that this grid made");
+        }
+        Ok(())
+    }
+
+    fn destroy(&self, sort: Handle, handle: u64) -> Result<()> {
+        self.check(sort, handle)?;
+        lock(&self.family.belongings).handles.remove(&handle);
+        Ok(())
+    }
+
+    fn check_stream(&self, stream: u64) -> Result<()> {
+        if stream <= FIRE_AND_FORGET { Ok(()) } else { self.check(Handle::Stream, stream) }
+    }
+
+    /// A record or a wait. Children run in order in any case.
+    fn order(&self, stream: u64, event: u64) -> Result<()> {
+        if matches!(stream, TAIL_LAUNCH | FIRE_AND_FORGET) {
+            refuse!(InvalidValue, "the tail-launch and fire-and-forget streams take no events");
+        }
+        self.check_stream(stream).and_then(|()| self.check(Handle::Event, event))
+    }
+
+    fn queue(&self, stream: u64, work: Operation) -> Result<()> {
+        self.check_stream(stream).map(|()| self.family.queue(work, stream == TAIL_LAUNCH))
+    }
+}
