@@ -58,7 +58,9 @@ pub enum Op {
     Collective(Collective),
     /// `(members, value, operand)`: hands the runtime the operands of the yield that follows.
     Offer,
-    /// The result of the collective that the runtime did during the last yield.
+    /// As `Offer`, but a whole warp does the collective at once, and does not yield.
+    Meet(Collective),
+    /// The result of the last `Offer` or `Meet`.
     Receive,
     /// `(A..., B..., C...)`: gives `A * B + C` in `f32`, in a warp whose lanes are all here.
     MatrixProduct(Tiles),

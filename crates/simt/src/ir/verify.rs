@@ -83,7 +83,7 @@ fn is_well_typed(f: &Function, inst: &Inst) -> bool {
         (Op::FirstLane, &[all], &[one]) => all == one,
         (Op::Service(_), args, [Type::I64]) => args.iter().all(|&ty| ty == Type::I64),
         (Op::Collective(_), [Type::I32, _, Type::I32], [Type::I32]) => true,
-        (Op::Offer, [Type::I32, _, Type::I32], []) => true,
+        (Op::Offer | Op::Meet(_), [Type::I32, _, Type::I32], []) => true,
         (Op::Save(slot), &[ty], []) | (Op::Restore(slot), [], &[ty]) => f.slots[slot].ty == ty,
         _ => false,
     }

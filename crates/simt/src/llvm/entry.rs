@@ -130,12 +130,20 @@ impl<'a> Emitter<'a> {
     fn resumable(&mut self, [warp, point, lanes]: [Reg; 3], out: Reg) {
         let w = self.w;
         let starts: Vec<Label> = self.f.entries.iter().map(|_| w.label()).collect();
-        let (count, end) = (w.alloca(Ty::I32), w.label());
+        let (count, running, end) = (w.alloca(Ty::I32), w.alloca(Ty::I32), w.label());
+        w.store(lanes, running, Memory::Private);
         w.store(Ty::I32.of(0), count, Memory::Private);
         self.gang = self.locate_gang(warp);
         w.switch(point, end, (0..).zip(starts.iter().copied()));
 
         let suspend = |e: &Emitter<'_>, pause: Pause, point: u32| {
+            // A whole warp has nobody to wait for.
+            if matches!(pause.wait, Wait::Nothing | Wait::Warp(_)) {
+                let waits = w.label();
+                w.store(e.mask.bits, running, Memory::Private);
+                w.branch(w.eq(e.mask.bits, -1), Odds::Mostly, starts[point as usize], waits);
+                w.start(waits);
+            }
             let index = w.load(Ty::I32, count, Memory::Private);
             let record = w.offset(out, w.mul(w.resize(index, 64, false), size_of::<Suspension>()));
             let [tag, payload] = encode(pause.wait);
@@ -153,7 +161,7 @@ impl<'a> Emitter<'a> {
         for (region, &start) in starts.iter().enumerate() {
             w.start(start);
             let all = self.kernel.complete[region] && self.gangs.are_full();
-            let lanes = if all { Mask::full(self.width).bits } else { lanes };
+            let lanes = if all { Mask::full(self.width).bits } else { w.load(Ty::I32, running, Memory::Private) };
             self.region(self.blocks_of(region), lanes, end, &suspend);
         }
         w.start(end);

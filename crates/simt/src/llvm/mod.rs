@@ -168,6 +168,7 @@ impl<'a> Emitter<'a> {
             Op::Collective(kind) => self.collective(kind, inst),
             Op::MatrixProduct(tiles) => return self.matrix_product(tiles, inst),
             Op::Offer => return self.offer(self.context.exchange, &inst.args),
+            Op::Meet(kind) => return self.meet(kind, inst),
             Op::Receive => self.receive(self.context.exchange),
             Op::Save(slot) => return self.save(slot, inst.args[0]),
             Op::Restore(slot) => self.restore(slot),

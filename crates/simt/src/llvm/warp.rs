@@ -4,8 +4,8 @@ use std::mem::offset_of;
 
 use super::Emitter;
 use super::address::Address;
-use super::lanes::Lanes;
-use super::writer::{Memory, Reg, Ty};
+use super::lanes::{Lanes, Mask};
+use super::writer::{Memory, Odds, Reg, Ty};
 use crate::ir::{Inst, IntOp, Op, Special, Value, evaluate};
 use crate::options::Isa;
 use crate::runtime::{BlockContext, Collective, Exchange, WARP};
@@ -40,6 +40,22 @@ impl Emitter<'_> {
             }
             None => self.by_runtime(kind, &inst.args),
         }
+    }
+
+    pub fn meet(&mut self, kind: Collective, inst: &Inst) {
+        let (w, mask, exchange) = (self.w, self.mask, self.context.exchange);
+        let [whole, part, after] = [(); 3].map(|()| w.label());
+        w.branch(w.eq(mask.bits, -1), Odds::Mostly, whole, part);
+        w.start(whole);
+        self.mask.bits = Mask::full(self.width).bits;
+        let results = self.spread(self.collective(kind, inst));
+        w.store(results, w.offset(exchange, offset_of!(Exchange, result)), Memory::Private);
+        self.mask = mask;
+        w.jump(after);
+        w.start(part);
+        self.offer(exchange, &inst.args);
+        w.jump(after);
+        w.start(after);
     }
 
     fn by_runtime(&self, kind: Collective, args: &[Value]) -> Lanes {

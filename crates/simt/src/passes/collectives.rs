@@ -48,7 +48,7 @@ pub fn isolate(f: &mut Function) -> Set<Block> {
     isolated
 }
 
-/// Leaves the collectives that end these blocks to the runtime.
+/// Lets the collectives that end these blocks wait for lanes that are elsewhere.
 pub fn make_yield(f: &mut Function, blocks: &Set<Block>) {
     for block in blocks.iter() {
         let data = &mut f.blocks[block];
@@ -58,7 +58,7 @@ pub fn make_yield(f: &mut Function, blocks: &Set<Block>) {
         let Op::Collective(kind) = inst.op else { continue };
         let (next, offset) = (edge.to, inst.offset);
         let results = std::mem::take(&mut inst.results);
-        inst.op = Op::Offer;
+        inst.op = Op::Meet(kind);
         data.end = Terminator::Yield(Pause { wait: Wait::Warp(kind), offset }, edge);
         f.blocks[next]
             .insts
