@@ -122,17 +122,13 @@ impl Emitter<'_> {
     }
 
     /// The address of every lane. A run must have been tested.
-    pub fn all_addresses(&self, address: Address) -> Vec<Reg> {
-        let (w, lanes) = (self.w, 0..self.width);
-        match address.run {
-            Some(run) => lanes
-                .map(|lane| w.offset(run.first, run.stride.wrapping_mul(lane.into())))
-                .collect(),
-            None => {
-                let index = self.spread(address.index);
-                lanes.map(|lane| self.scaled(address, w.extract(index, lane))).collect()
-            }
-        }
+    pub fn all_addresses(&self, address: Address) -> impl Iterator<Item = Reg> {
+        let (w, index) = (self.w, self.spread(address.index));
+        // Each is found just before it is used, since LLVM keeps the order and would spill them.
+        (0..self.width).map(move |lane| match address.run {
+            Some(run) => w.offset(run.first, run.stride.wrapping_mul(lane.into())),
+            None => self.scaled(address, w.extract(index, lane)),
+        })
     }
 
     /// The address for a scalar index, or the addresses for a vector.

@@ -21,6 +21,10 @@ impl Emitter<'_> {
         }
         let one_by_one = || {
             let at = self.lane_addresses(address);
+            // A locked instruction waits for its own cache miss alone, so all are started first.
+            if space != Space::Shared && !self.strides.is_dense(inst.args[0]) {
+                self.for_each_lane(|lane| self.prefetch_line(at(lane), true));
+            }
             let readers: Vec<_> = operands
                 .iter()
                 .zip(1..)
@@ -37,7 +41,7 @@ impl Emitter<'_> {
         };
         let unrolled = || {
             let vectors: Vec<Reg> = operands.iter().map(|&lanes| self.spread(lanes)).collect();
-            for (at, lane) in self.all_addresses(address).into_iter().zip(0u32..) {
+            for (at, lane) in self.all_addresses(address).zip(0u32..) {
                 update(
                     at,
                     &vectors.iter().map(|&vector| w.extract(vector, lane)).collect::<Vec<Reg>>(),

@@ -202,12 +202,19 @@ impl Emitter<'_> {
         if self.is_full(lanes) {
             return w.store(new, place, memory);
         }
-        let old = w.load(new.ty, place, memory);
+        let old = self.load_to_blend(new.ty, place, memory);
         let blended = match new.ty.lanes {
             Some(_) => w.select(self.bits_to_vector(lanes), new, old),
             None => w.or(w.and(old, w.not(lanes)), w.and(new, lanes)),
         };
         w.store(blended, place, memory);
+    }
+
+    /// LLVM would turn a plain load, blend and store into AVX2's masked store, which on AMD's
+    /// processors takes six times as long.
+    pub fn load_to_blend(&self, ty: Ty, place: Reg, memory: Memory) -> Reg {
+        let keyword = if self.isa == Isa::Avx2 && memory != Memory::Private { "volatile " } else { "" };
+        self.w.value(ty, format_args!("load {keyword}{ty}, {place}, align 1{memory}"))
     }
 
     pub fn lowest_lane(&self) -> Reg {

@@ -152,22 +152,19 @@ impl Emitter<'_> {
 
     /// Reads from every lane's address, in parts that the processor has loads for.
     fn load_unrolled(&self, t: Transfer, address: Address) -> Columns {
-        let (w, starts) = (self.w, self.all_addresses(address));
-        let mut columns = Columns::new();
+        let (w, mut columns) = (self.w, Columns::new());
         while let done = columns.len() as u32
             && done < t.count
         {
             let count = 1 << (t.count - done).ilog2();
-            let part = |&start: &Reg| {
-                self.read(t, t.element.times(count), w.offset(start, done * t.element.bytes()))
-            };
-            let parts: Vec<Reg> = starts.iter().map(part).collect();
+            let ty = if count == 1 { t.element } else { t.element.times(count) };
+            let places = self.all_addresses(address).map(|at| w.offset(at, done * t.element.bytes()));
+            let parts = places.map(|place| self.read(t, ty, place));
             if count == 1 {
-                let insert = |all, (&one, lane)| w.insert(all, w.bitcast(one, t.element), lane);
-                columns
-                    .push(parts.iter().zip(0..).fold(t.element.times(self.width).poison(), insert));
+                let blank = t.element.times(self.width).poison();
+                columns.push(parts.zip(0..).fold(blank, |all, (one, lane)| w.insert(all, one, lane)));
             } else {
-                columns.extend(self.to_columns(w.concatenate(&parts), count));
+                columns.extend(self.to_columns(w.concatenate(&parts.collect::<Vec<Reg>>()), count));
             }
         }
         columns

@@ -5,7 +5,6 @@ use super::address::Run;
 use super::transfer::{Columns, Transfer};
 use super::writer::{Memory, Odds, Reg, Ty};
 use crate::ir::{Access, Inst, Value};
-use crate::options::Isa;
 
 impl Emitter<'_> {
     pub fn store(&self, inst: &Inst, access: Access) {
@@ -61,8 +60,7 @@ impl Emitter<'_> {
 
     fn store_contiguous(&self, t: Transfer, run: Run, records: Reg) {
         let w = self.w;
-        // AMD's masked stores take six times as long as a load, a blend and a store.
-        if self.may_touch_idle_lanes(t, run) && !(self.isa == Isa::Avx512 && t.count == 1) {
+        if self.may_touch_idle_lanes(t, run) {
             return self.blend_records(t, records, run.first, 0);
         }
         let by_lane = || self.store_by_lane(t, records);
@@ -90,7 +88,8 @@ impl Emitter<'_> {
         let owners = (0..records.ty.lanes.unwrap_or(1)).map(|index| first + index / t.count);
         let own = w.vector_of(Ty::I32, owners.map(|lane| 1 << lane));
         let active = w.eq(w.and(w.splat(self.mask.bits, own.ty.lanes.unwrap_or(1)), own), own);
-        self.write(t, w.select(active, records, self.read(t, records.ty, at)), at);
+        let old = self.load_to_blend(records.ty, at, t.address.memory);
+        self.write(t, w.select(active, records, old), at);
     }
 
     /// Works for any addresses and any lanes.
@@ -100,7 +99,7 @@ impl Emitter<'_> {
             return by_lane();
         }
         let unrolled = || {
-            for (at, lane) in self.all_addresses(t.address).into_iter().zip(0..) {
+            for (at, lane) in self.all_addresses(t.address).zip(0..) {
                 let record = match t.count {
                     1 => w.extract(records, lane),
                     count => w.pick(records, lane * count..(lane + 1) * count),

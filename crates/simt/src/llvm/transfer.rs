@@ -208,8 +208,12 @@ impl Emitter<'_> {
         };
         let ahead = w.offset(first, self.first_lane(distance));
         for line in (0..stride as u32 * self.width).step_by(CACHE_LINE as usize) {
-            let [read, keep, data] = [0, 3, 1].map(|flag| Ty::I32.of(flag));
-            w.call_with(None, "llvm.prefetch.p0", &[w.offset(ahead, line), read, keep, data], "");
+            self.prefetch_line(w.offset(ahead, line), false);
         }
+    }
+
+    pub fn prefetch_line(&self, address: Reg, to_write: bool) {
+        let [write, keep, data] = [to_write.into(), 3, 1].map(|flag| Ty::I32.of(flag));
+        self.w.call_with(None, "llvm.prefetch.p0", &[address, write, keep, data], "");
     }
 }

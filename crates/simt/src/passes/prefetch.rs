@@ -8,8 +8,8 @@
 use cranelift_entity::SecondaryMap;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::analysis::{Flow, Loop, Order, Scope};
-use crate::ir::{Builder, Function, Inst, IntOp, Op, Set, Space, Special, Type, Value, Values};
+use crate::analysis::Order;
+use crate::ir::{Builder, Function, Inst, IntOp, Op, Space, Special, Type, Value, Values};
 use crate::options::BlockShape;
 
 /// How many threads must run to cover the memory's latency.
@@ -27,7 +27,6 @@ enum Source {
 /// `f` must be in loop form.
 pub fn run(f: &mut Function, block: BlockShape) {
     let order = Order::new(f);
-    let striding = striding_loops(f, &order);
     let sources = sources(f, &order);
     let blocks_ahead = match block {
         BlockShape::Exact([x, y, z]) => (THREADS_AHEAD / (x * y * z).max(1)).clamp(1, 8),
@@ -40,7 +39,7 @@ pub fn run(f: &mut Function, block: BlockShape) {
     for &block in &order.blocks {
         let ahead = match order.loops.innermost[block] {
             None => blocks_ahead,
-            Some(inner) if striding.contains(inner) => 1,
+            Some(inner) if order.loops.all[inner].parent.is_none() => 1,
             Some(_) => continue,
         };
         let mut seen = FxHashSet::default();
@@ -61,17 +60,6 @@ pub fn run(f: &mut Function, block: BlockShape) {
     }
     let prologue = std::mem::take(&mut f.blocks[prologue].insts);
     f.blocks[start].insts.splice(0..0, prologue);
-}
-
-/// The outermost loops that threads leave at different times, as those that share out an array are.
-fn striding_loops(f: &Function, order: &Order) -> Set<Loop> {
-    let (loops, flow) = (&order.loops, Flow::in_scope(f, order, &Scope::BLOCK));
-    let left_from = |&block: &_| {
-        let inner = loops.innermost[block].filter(|&inner| loops.all[inner].parent.is_none())?;
-        let leaves = f.blocks[block].end.successors().any(|to| !loops.contains(inner, to));
-        (leaves && flow.diverges(f, block)).then_some(inner)
-    };
-    order.blocks.iter().filter_map(left_from).collect()
 }
 
 fn sources(f: &Function, order: &Order) -> SecondaryMap<Value, Option<Source>> {
