@@ -1,7 +1,7 @@
 //! How a block's threads are dealt into gangs.
 
-use crate::analysis::{Cfg, Scope, Shape};
-use crate::ir::{Function, Op, Space};
+use crate::analysis::{Cfg, Loops, Scope, Shape};
+use crate::ir::{Function, Inst, Op, Space, Type};
 use crate::options::{BlockShape, Options};
 use crate::runtime::WARP;
 
@@ -32,7 +32,11 @@ impl Gangs {
             return Self { block, width: forced.unwrap_or(PREFERRED_WIDTH), follow_rows: true };
         };
         let narrower_fits = x.next_multiple_of(8) < x.next_multiple_of(PREFERRED_WIDTH) && x < 32;
-        let width = forced.unwrap_or(if narrower_fits { 8 } else { PREFERRED_WIDTH });
+        let width = forced.unwrap_or(match narrower_fits {
+            true => 8,
+            false if x % 32 == 0 && is_long_formula(f) => 32,
+            false => PREFERRED_WIDTH,
+        });
         // Rows this short would leave most lanes idle.
         if 2 * x <= width && y * z > 1 {
             return Self::linear(block, width);
@@ -82,6 +86,20 @@ impl Gangs {
             thread_index: counting(aligned),
         }
     }
+}
+
+/// Whether the kernel is little but a long chain of `f32` arithmetic. One gang's chain then fills
+/// the processor's window, so only a wider gang gives it more to do at once.
+fn is_long_formula(f: &Function) -> bool {
+    let cfg = Cfg::new(f);
+    let insts = || cfg.blocks.iter().flat_map(|&block| &f.blocks[block].insts);
+    let is_single =
+        |inst: &&Inst| matches!(inst.op, Op::Float(_)) && f.ty(inst.args[0]) == Type::I32;
+    let (all, floats) = (insts().count(), insts().filter(is_single).count());
+    (64..512).contains(&floats)
+        && all < 3 * floats
+        && f.entries.len() == 1
+        && Loops::new(&cfg).all.is_empty()
 }
 
 /// Old reductions rely on a warp's lanes taking each volatile shared access together.

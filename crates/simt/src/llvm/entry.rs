@@ -161,7 +161,11 @@ impl<'a> Emitter<'a> {
         for (region, &start) in starts.iter().enumerate() {
             w.start(start);
             let all = self.kernel.complete[region] && self.gangs.are_full();
-            let lanes = if all { Mask::full(self.width).bits } else { w.load(Ty::I32, running, Memory::Private) };
+            let lanes = if all {
+                Mask::full(self.width).bits
+            } else {
+                w.load(Ty::I32, running, Memory::Private)
+            };
             self.region(self.blocks_of(region), lanes, end, &suspend);
         }
         w.start(end);

@@ -213,7 +213,8 @@ impl Emitter<'_> {
     /// LLVM would turn a plain load, blend and store into AVX2's masked store, which on AMD's
     /// processors takes six times as long.
     pub fn load_to_blend(&self, ty: Ty, place: Reg, memory: Memory) -> Reg {
-        let keyword = if self.isa == Isa::Avx2 && memory != Memory::Private { "volatile " } else { "" };
+        let keyword =
+            if self.isa == Isa::Avx2 && memory != Memory::Private { "volatile " } else { "" };
         self.w.value(ty, format_args!("load {keyword}{ty}, {place}, align 1{memory}"))
     }
 

@@ -6,7 +6,7 @@ use super::Emitter;
 use super::address::{Address, Run};
 use super::lanes::Lanes;
 use super::transfer::{Columns, Pieces, Transfer};
-use super::writer::{Odds, Reg, Ty};
+use super::writer::{Memory, Odds, Reg, Ty};
 use crate::ir::{Access, Inst};
 use crate::options::Isa;
 
@@ -40,7 +40,7 @@ impl Emitter<'_> {
     fn load_columns(&self, t: Transfer) -> Columns {
         let w = self.w;
         if let Some(run) = t.contiguous() {
-            return self.to_columns(self.load_contiguous(t, run), t.count);
+            return self.load_contiguous(t, run);
         }
         let general = || self.load_anywhere(t);
         if let Some(run) = t.address.run {
@@ -66,10 +66,10 @@ impl Emitter<'_> {
         w.either_of(Some(test), Odds::Mostly, || self.load_pieces(t, &pieces, is_masked), general)
     }
 
-    fn load_contiguous(&self, t: Transfer, run: Run) -> Reg {
+    fn load_contiguous(&self, t: Transfer, run: Run) -> Columns {
         let (w, all) = (self.w, t.element.times(t.count * self.width));
         if self.may_touch_idle_lanes(t, run) {
-            return self.read(t, all, run.first);
+            return self.to_columns(self.read(t, all, run.first), t.count);
         }
         let is_masked = self.can_mask(t) && !self.is_full(self.mask.bits);
         let in_one_page = |all_active: Reg| {
@@ -82,8 +82,8 @@ impl Emitter<'_> {
             true => self.masked("load", t, &[run.first], self.bits_to_vector(self.mask.bits)),
             false => self.read(t, all, run.first),
         };
-        let by_lane = || smallvec![self.load_by_lane(t)];
-        w.either_of(test, Odds::NearlyAlways, || smallvec![at_once()], by_lane)[0]
+        let by_lane = || self.load_by_lane(t);
+        w.either_of(test, Odds::NearlyAlways, || self.to_columns(at_once(), t.count), by_lane)
     }
 
     fn load_pieces(&self, t: Transfer, pieces: &Pieces, is_masked: bool) -> Columns {
@@ -135,7 +135,7 @@ impl Emitter<'_> {
         }
         // Idle lanes of a run are a rare case, which is not worth much code.
         if !self.unrolls || address.run.is_some() {
-            return self.to_columns(self.load_by_lane(t), t.count);
+            return self.load_by_lane(t);
         }
         let mut index = self.spread(address.index);
         if !self.is_full(self.mask.bits) {
@@ -145,9 +145,22 @@ impl Emitter<'_> {
         self.load_unrolled(t, Address { index: Lanes::Vector(index), ..address })
     }
 
-    fn load_by_lane(&self, t: Transfer) -> Reg {
-        let at = self.lane_addresses(t.address);
-        self.collect_lanes(t.record(), |lane| self.read(t, t.record(), at(lane)))
+    fn load_by_lane(&self, t: Transfer) -> Columns {
+        let (w, at) = (self.w, self.lane_addresses(t.address));
+        let column = t.element.times(self.width);
+        let buffers: Columns =
+            (0..t.count).map(|it| w.offset(self.buffers[3], it * column.bytes())).collect();
+        self.for_each_lane(|lane| {
+            let record = self.read(t, t.element.times(t.count), at(lane));
+            for (&buffer, index) in buffers.iter().zip(0u32..) {
+                w.store(
+                    w.extract(record, index),
+                    w.element(buffer, t.element, lane),
+                    Memory::Private,
+                );
+            }
+        });
+        buffers.iter().map(|&buffer| w.freeze(w.load(column, buffer, Memory::Private))).collect()
     }
 
     /// Reads from every lane's address, in parts that the processor has loads for.
@@ -158,11 +171,13 @@ impl Emitter<'_> {
         {
             let count = 1 << (t.count - done).ilog2();
             let ty = if count == 1 { t.element } else { t.element.times(count) };
-            let places = self.all_addresses(address).map(|at| w.offset(at, done * t.element.bytes()));
+            let places =
+                self.all_addresses(address).map(|at| w.offset(at, done * t.element.bytes()));
             let parts = places.map(|place| self.read(t, ty, place));
             if count == 1 {
                 let blank = t.element.times(self.width).poison();
-                columns.push(parts.zip(0..).fold(blank, |all, (one, lane)| w.insert(all, one, lane)));
+                columns
+                    .push(parts.zip(0..).fold(blank, |all, (one, lane)| w.insert(all, one, lane)));
             } else {
                 columns.extend(self.to_columns(w.concatenate(&parts.collect::<Vec<Reg>>()), count));
             }

@@ -14,16 +14,16 @@ impl Emitter<'_> {
             return self.store_last(t, values, pointer);
         }
         let columns: Columns = values.iter().map(|&value| self.vector(value)).collect();
-        let records = self.to_records(&columns);
         if let Some(run) = t.contiguous() {
-            return self.store_contiguous(t, run, records);
+            return self.store_contiguous(t, run, &columns);
         }
         let Some(pieces) = self.pieces(t, t.record_bytes()) else {
-            return self.store_anywhere(t, records);
+            return self.store_anywhere(t, &columns);
         };
         let (w, elements) = (self.w, pieces.lanes * t.count);
         let is_shared = t.address.memory == Memory::Shared;
         let by_pieces = || {
+            let records = self.to_records(&columns);
             for (lane, at) in self.piece_starts(t, &pieces) {
                 let own = w.pick(records, lane * t.count..lane * t.count + elements);
                 if !is_shared {
@@ -42,7 +42,7 @@ impl Emitter<'_> {
         };
         let needs_all = self.all_active().filter(|_| !is_shared);
         let test = needs_all.map_or(pieces.holds, |all| w.and(all, pieces.holds));
-        w.choose(Some(test), Odds::Mostly, by_pieces, || self.store_anywhere(t, records));
+        w.choose(Some(test), Odds::Mostly, by_pieces, || self.store_anywhere(t, &columns));
     }
 
     /// Of the lanes that write to one place, the last has the last word.
@@ -52,20 +52,23 @@ impl Emitter<'_> {
         let element = |&value| {
             self.lanes(value).as_uniform().unwrap_or_else(|| w.extract(self.vector(value), last))
         };
-        let elements = values.iter().map(element).zip(0..);
-        let blank = t.element.times(t.count).poison();
-        let record = elements.fold(blank, |all, (one, index)| w.insert(all, one, index));
+        self.write_record(t, values.iter().map(element), pointer);
+    }
+
+    fn write_record(&self, t: Transfer, elements: impl Iterator<Item = Reg>, pointer: Reg) {
+        let (w, blank) = (self.w, t.element.times(t.count).poison());
+        let record = elements.zip(0..).fold(blank, |all, (one, index)| w.insert(all, one, index));
         self.write(t, w.bitcast(record, t.record()), pointer);
     }
 
-    fn store_contiguous(&self, t: Transfer, run: Run, records: Reg) {
-        let w = self.w;
+    fn store_contiguous(&self, t: Transfer, run: Run, columns: &[Reg]) {
+        let (w, records) = (self.w, || self.to_records(columns));
         if self.may_touch_idle_lanes(t, run) {
-            return self.blend_records(t, records, run.first, 0);
+            return self.blend_records(t, records(), run.first, 0);
         }
-        let by_lane = || self.store_by_lane(t, records);
+        let by_lane = || self.store_by_lane(t, columns);
         let masked = || {
-            self.masked("store", t, &[records, run.first], self.bits_to_vector(self.mask.bits));
+            self.masked("store", t, &[columns[0], run.first], self.bits_to_vector(self.mask.bits));
         };
         let partial = || match self.can_mask(t) && !self.is_full(self.mask.bits) {
             true => w.choose(run.holds, Odds::NearlyAlways, masked, by_lane),
@@ -74,7 +77,7 @@ impl Emitter<'_> {
         w.choose(
             self.is_regular(t.address),
             Odds::Mostly,
-            || self.write(t, records, run.first),
+            || self.write(t, records(), run.first),
             partial,
         );
     }
@@ -93,12 +96,13 @@ impl Emitter<'_> {
     }
 
     /// Works for any addresses and any lanes.
-    fn store_anywhere(&self, t: Transfer, records: Reg) {
-        let (w, by_lane) = (self.w, || self.store_by_lane(t, records));
+    fn store_anywhere(&self, t: Transfer, columns: &[Reg]) {
+        let (w, by_lane) = (self.w, || self.store_by_lane(t, columns));
         if !self.unrolls {
             return by_lane();
         }
         let unrolled = || {
+            let records = self.to_records(columns);
             for (at, lane) in self.all_addresses(t.address).zip(0..) {
                 let record = match t.count {
                     1 => w.extract(records, lane),
@@ -110,12 +114,19 @@ impl Emitter<'_> {
         w.choose(self.is_regular(t.address), Odds::Mostly, unrolled, by_lane);
     }
 
-    fn store_by_lane(&self, t: Transfer, records: Reg) {
-        let (w, at, buffer) = (self.w, self.lane_addresses(t.address), self.buffers[1]);
-        w.store(records, buffer, Memory::Private);
+    fn store_by_lane(&self, t: Transfer, columns: &[Reg]) {
+        let (w, at) = (self.w, self.lane_addresses(t.address));
+        let spill = |(&column, index): (&Reg, u32)| {
+            let buffer = w.offset(self.buffers[1], index * column.ty.bytes());
+            w.store(column, buffer, Memory::Private);
+            buffer
+        };
+        let buffers: Columns = columns.iter().zip(0..).map(spill).collect();
         self.for_each_lane(|lane| {
-            let record = w.load(t.record(), w.element(buffer, t.record(), lane), Memory::Private);
-            self.write(t, record, at(lane));
+            let own = |&buffer: &Reg| {
+                w.load(t.element, w.element(buffer, t.element, lane), Memory::Private)
+            };
+            self.write_record(t, buffers.iter().map(own), at(lane));
         });
     }
 }

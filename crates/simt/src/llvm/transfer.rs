@@ -1,6 +1,7 @@
 //! What loads and stores have in common. Each has fast forms for the usual cases, and a general one.
 //!
-//! An access of several elements moves *records*, one to a lane.
+//! An access of several elements moves *records*, one to a lane. Paths meet with one vector for
+//! each element: LLVM would pass a vector of an odd length between blocks as scalars.
 
 use smallvec::{SmallVec, smallvec};
 
@@ -199,7 +200,7 @@ impl Emitter<'_> {
     /// Fetches the cache lines that lie `distance` beyond the lanes' addresses.
     pub fn prefetch(&self, address: Value, distance: Value) {
         let w = self.w;
-        let is_dense = |stride: &i64| *stride > 0 && self.strides.is_dense(address);
+        let is_dense = |stride: &i64| *stride >= 0 && self.strides.is_dense(address);
         let Some(stride) = self.strides.of(address).filter(is_dense) else { return };
         let address = self.address(address, Space::Global);
         let first = match address.run {
@@ -207,7 +208,7 @@ impl Emitter<'_> {
             None => self.scaled(address, w.extract(self.spread(address.index), 0)),
         };
         let ahead = w.offset(first, self.first_lane(distance));
-        for line in (0..stride as u32 * self.width).step_by(CACHE_LINE as usize) {
+        for line in (0..1.max(stride as u32 * self.width)).step_by(CACHE_LINE as usize) {
             self.prefetch_line(w.offset(ahead, line), false);
         }
     }

@@ -8,7 +8,8 @@ use rustc_hash::FxHashMap;
 
 use crate::analysis::{Flow, Loop, Order, Strides};
 use crate::ir::{
-    Block, BlockData, Builder, Edge, Function, Inst, Op, Set, Terminator, Type, Value,
+    Access, Block, BlockData, Builder, Edge, Function, Inst, IntOp, Op, Set, Space, Terminator,
+    Type, Value,
 };
 
 /// Rough costs for one lane, in tenths of a cycle.
@@ -18,28 +19,54 @@ const GATHER: u32 = 15;
 const UNPREDICTABLE_BRANCH: u32 = 30;
 /// Lists differ in length, so a gang makes about this many trips for each that a lane needs.
 const IDLENESS: u32 = 2;
+const PREFETCH_BYTES: u64 = 1536;
 
 /// `f` must be in loop form, and stays so.
 pub fn run(f: &mut Function, order: &Order, flow: &Flow, strides: &Strides) {
     let mut taken: Set<Loop> = Set::new();
     let mut chosen = Vec::new();
+    let remainders = remainders(f, order);
     for (this, data) in order.loops.all.iter().rev() {
         let mut blocks = order.between(data.header, data.latches[0]).to_vec();
         blocks.retain(|&block| order.loops.contains(this, block));
         let is_inside = order.loops.around(data.header).any(|around| taken.contains(around));
-        if !is_inside && is_faster_by_lane(f, flow, strides, &blocks) {
+        let is_short = f.blocks[data.header].params.iter().any(|&param| remainders.contains(param));
+        if !is_inside && !is_short && is_faster_by_lane(f, flow, strides, &blocks) {
             taken.insert(this);
             chosen.push(blocks);
         }
     }
     for blocks in chosen {
         let before = order.cfg.preds[blocks[0]].iter().find(|pred| !blocks.contains(pred));
+        prefetch_lists(f, &blocks);
         serialise(f, flow, *before.expect("a loop is entered"), &blocks);
     }
 }
 
+/// The values that are below 8, and the parameters that get one. A loop that counts one of these
+/// down is what unrolling left over, and too short to be worth a mispredicted exit in every lane.
+fn remainders(f: &Function, order: &Order) -> Set<Value> {
+    let mut found = Set::new();
+    for data in order.blocks.iter().map(|&block| &f.blocks[block]) {
+        for inst in data.insts.iter().filter(|inst| inst.op == Op::Int(IntOp::And)) {
+            if f.constant(inst.args[1]).is_some_and(|mask| mask < 8) {
+                found.insert(inst.results[0]);
+            }
+        }
+        for edge in data.end.edges() {
+            for (&param, &arg) in f.blocks[edge.to].params.iter().zip(&edge.args) {
+                if found.contains(arg) {
+                    found.insert(param);
+                }
+            }
+        }
+    }
+    found
+}
+
 fn is_faster_by_lane(f: &Function, flow: &Flow, strides: &Strides, blocks: &[Block]) -> bool {
     let inside: Set<Block> = blocks.iter().copied().collect();
+    let on = Dependences::new(f, blocks);
     let (mut scalar, mut vector, mut has_lists) = (0, 0, false);
     for &block in blocks {
         let data = &f.blocks[block];
@@ -61,43 +88,77 @@ fn is_faster_by_lane(f: &Function, flow: &Flow, strides: &Strides, blocks: &[Blo
         if data.end.successors().all(|to| inside.contains(to)) {
             scalar += UNPREDICTABLE_BRANCH;
         } else {
-            has_lists |= strides.of(condition).is_none() && is_counted(f, blocks, condition);
+            // Where the end waits for a gather, as in a search, a vector has many in flight.
+            has_lists |= strides.of(condition).is_none() && !on.fetched.contains(condition);
         }
     }
     has_lists && scalar < IDLENESS * vector
 }
 
-/// Whether an exit's condition can be had without waiting for the loop's own gathers. If not, as
-/// in a search, a vector gains by having many of them in flight.
-fn is_counted(f: &Function, blocks: &[Block], condition: Value) -> bool {
-    let mut inputs: FxHashMap<Value, Vec<Value>> = FxHashMap::default();
-    let mut loaded = Set::new();
-    for data in blocks.iter().map(|&block| &f.blocks[block]) {
-        for inst in &data.insts {
-            inputs.extend(inst.results.iter().map(|&result| (result, inst.args.to_vec())));
-            if matches!(inst.op, Op::Load(_) | Op::Atomic(..)) {
-                loaded.extend(inst.results.iter().copied());
+/// What the values of a loop depend on.
+struct Dependences {
+    /// Those that change from trip to trip.
+    moving: Set<Value>,
+    /// Those that wait for a load from a moving address.
+    fetched: Set<Value>,
+}
+
+impl Dependences {
+    fn new(f: &Function, blocks: &[Block]) -> Self {
+        let mut users: FxHashMap<Value, Vec<Value>> = FxHashMap::default();
+        let mut loads = Vec::new();
+        for data in blocks.iter().map(|&block| &f.blocks[block]) {
+            for inst in &data.insts {
+                inst.args
+                    .iter()
+                    .for_each(|&arg| users.entry(arg).or_default().extend(&inst.results));
+                if matches!(inst.op, Op::Load(_) | Op::Atomic(..)) {
+                    loads.push(inst);
+                }
+            }
+            for edge in data.end.edges() {
+                for (&param, &arg) in f.blocks[edge.to].params.iter().zip(&edge.args) {
+                    users.entry(arg).or_default().push(param);
+                }
             }
         }
-        for edge in data.end.edges() {
-            for (&param, &arg) in f.blocks[edge.to].params.iter().zip(&edge.args) {
-                inputs.entry(param).or_default().push(arg);
+        let spread = |mut work: Vec<Value>| {
+            let mut found: Set<Value> = work.iter().copied().collect();
+            while let Some(value) = work.pop() {
+                work.extend(users.get(&value).into_iter().flatten().filter(|&&x| found.insert(x)));
+            }
+            found
+        };
+        let moving = spread(f.blocks[blocks[0]].params.clone());
+        loads.retain(|load| moving.contains(load.args[0]));
+        let fetched = spread(loads.iter().flat_map(|load| load.results.clone()).collect());
+        Self { moving, fetched }
+    }
+}
+
+/// Fetches ahead along each list, since the lists of later lanes most likely follow it.
+fn prefetch_lists(f: &mut Function, blocks: &[Block]) {
+    let (on, distance) = (Dependences::new(f, blocks), f.int(Type::I64, PREFETCH_BYTES));
+    let mut roots: FxHashMap<Value, Value> = FxHashMap::default();
+    let mut hinted = Set::new();
+    for &block in blocks {
+        for inst in std::mem::take(&mut f.blocks[block].insts) {
+            if inst.op == Op::Int(IntOp::Add) && f.is_constant(inst.args[1]) {
+                roots.insert(inst.results[0], inst.args[0]);
+            }
+            if inst.op == Op::Load(Access::plain(Space::Global))
+                && let address = inst.args[0]
+                && on.moving.contains(address)
+                && !on.fetched.contains(address)
+                && hinted.insert(roots.get(&address).copied().unwrap_or(address))
+            {
+                Builder::new(f, block).push(Op::Prefetch, &[address, distance], &[]);
+            }
+            if inst.op != Op::Prefetch {
+                f.blocks[block].insts.push(inst);
             }
         }
     }
-    let reached_from = |mut work: Vec<Value>| {
-        let mut found = Set::new();
-        while let Some(value) = work.pop() {
-            work.extend(inputs.get(&value).into_iter().flatten().filter(|&&x| found.insert(x)));
-        }
-        found
-    };
-    // A bound that is loaded again from the same place is as good as a register.
-    let moves = |value: Value| {
-        let sources = reached_from(vec![value]);
-        f.blocks[blocks[0]].params.iter().any(|&param| sources.contains(param))
-    };
-    !reached_from(vec![condition]).iter().any(|value| loaded.contains(value) && moves(value))
 }
 
 fn serialise(f: &mut Function, flow: &Flow, before: Block, blocks: &[Block]) {
@@ -143,7 +204,6 @@ fn first_lane(to: Value, from: Value) -> Inst {
 /// The instruction, and what it takes to make its result uniform although its operands are.
 fn make_uniform(f: &mut Function, flow: &Flow, mut inst: Inst) -> Vec<Inst> {
     match inst.op {
-        Op::Prefetch => Vec::new(),
         Op::Special(_) | Op::Restore(_) | Op::Atomic(..)
             if !flow.shape(f, inst.results[0]).is_uniform() =>
         {
