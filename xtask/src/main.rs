@@ -1,6 +1,7 @@
 //! Development tasks, run as `cargo xtask`.
 #![forbid(unsafe_code)]
 
+mod clients;
 mod dist;
 mod fuzz;
 mod install;
@@ -20,6 +21,7 @@ const USAGE: &str = "Usage: cargo xtask TASK
 
   test [ARGS]              Install what the tests need and run them all. ARGS go to `cargo test`
   race [FILTER]            Install Intel's OpenCL runtime and PoCL, and race gantry against them
+  clients [NAME]           Install tinygrad, Taichi, Halide, cudarc and numba, and run them
   fuzz [TARGET [SECONDS]]  Fuzz ptx, image or compiler; by default each, for 600 seconds
   soak [LAUNCHES]          Launch a million kernels from 8 threads, and watch memory
   dist                     Make the release archive, and try it out
@@ -31,6 +33,7 @@ fn main() -> ExitCode {
         ["test", ref arguments @ ..] => test(arguments),
         ["race"] => race::run(""),
         ["race", filter] => race::run(filter),
+        ["clients", ref words @ ..] => clients::run(words),
         ["fuzz"] => fuzz::run(None, "600"),
         ["fuzz", target] => fuzz::run(Some(target), "600"),
         ["fuzz", target, seconds] => fuzz::run(Some(target), seconds),
@@ -61,7 +64,8 @@ fn test(arguments: &[&str]) -> Result<()> {
         gantry.args(["run", "--fetch-toolkit", "--", "sh", "-c", "command -v nvcc"]).read()?;
     let tools = Path::new(&nvcc).parent().context("gantry did not say where nvcc is")?;
     let path = env::var_os("PATH").unwrap_or_default();
-    let path = env::join_paths([tools.to_owned()].into_iter().chain(env::split_paths(&path)))?;
+    let folders = [tools.to_owned(), clients::install_cuda_12()?];
+    let path = env::join_paths(folders.into_iter().chain(env::split_paths(&path)))?;
 
     let mut tests = cargo();
     tests.args(["test", "--locked", "--workspace", "--no-fail-fast"]).args(arguments);

@@ -18,6 +18,8 @@ pub const FOR_TESTS: &[Package] = &[
     GXX,
     ("make", "make --version"),
     ("cmake", "cmake --version"),
+    ("libopenmpi-dev", "mpicxx --version"),
+    ("openmpi-bin", "mpirun --version"),
     ("clang-22", "clang++-22 --version"),
     ("clang-tools-22", r#"test -x "$(clang-22 -print-prog-name=clang-linker-wrapper)""#),
     ("llvm-22", r#"test -x "$(clang-22 -print-prog-name=llvm-offload-binary)""#),
@@ -33,6 +35,13 @@ pub const FOR_RACE: &[Package] = &[
     GXX,
     ("python3-venv", "python3 -c 'import ensurepip'"),
     ("ocl-icd-opencl-dev", "echo '#include <CL/cl.h>' | g++ -xc++ -shared - -lOpenCL -o /dev/null"),
+];
+
+/// What the frameworks in `tests/frameworks` need.
+pub const FOR_CLIENTS: &[Package] = &[
+    PIP,
+    ("python3-venv", "python3 -c 'import ensurepip'"),
+    ("libx11-6", r#"python3 -c 'import ctypes; ctypes.CDLL("libX11.so.6")'"#),
 ];
 
 /// libFuzzer is C++.

@@ -11,7 +11,7 @@ use crate::args::RunArgs;
 use crate::compile::Build;
 use crate::environment::Environment;
 use crate::profile::Profile;
-use crate::{preflight, search, supervise, toolkit};
+use crate::{devices, preflight, search, supervise, toolkit};
 
 /// Becomes the program, so that its exit status, signals and terminal are the caller's own.
 /// A profiled program is a child, and this process ends as it did.
@@ -23,7 +23,9 @@ pub fn run(args: &RunArgs) -> Result<()> {
             Build::new(&environment, args.compiler.as_ref(), &args.files, args.compiler_flags())?;
         (build.program()?.into_os_string(), &args.rest[..])
     } else if let Some((program, arguments)) = args.rest.split_first() {
-        if let Some(file) = search::program(program) {
+        if let Some(file) = search::program(program)
+            && devices::gpu_driver(args.setup.device.as_deref())?.is_none()
+        {
             preflight::check(&file)?;
         }
         (program.clone(), arguments)
