@@ -5,6 +5,7 @@ mod analysis;
 mod error;
 mod gang;
 mod ir;
+mod limits;
 mod llvm;
 mod lower;
 mod numeric;
@@ -69,6 +70,8 @@ fn prepare(
     let span = module.functions[kernel].span;
     let mut program =
         lower::lower(module, kernel, options.block).map_err(|mut all| all.remove(0))?;
+    limits::size(&program.function, span)?;
+    limits::call_depth(&program, span)?;
     let local_bytes = frames::run(&mut program, options.stack_bytes).ok_or_else(|| {
         Error::over_limit(
             format!("a thread needs over {MAX_LOCAL_BYTES} bytes of local memory"),
@@ -81,6 +84,7 @@ fn prepare(
     let Program { function: mut f, static_shared_bytes, symbols, .. } = program;
     let optimize = if options.optimize { simplify::run } else { dead_code::run };
     reducible::run(&mut f);
+    limits::loop_depth(&f, span)?;
     ssa::construct(&mut f);
     optimize(&mut f);
     directed_fma::run(&mut f);

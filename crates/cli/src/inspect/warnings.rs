@@ -106,18 +106,20 @@ fn pointer_spaces(image: &Image, kernel: &Kernel) -> impl Iterator<Item = Findin
 
 fn cpu_gaps(image: &Image, kernel: &Kernel) -> Vec<Finding> {
     let (Some(module), Some(function)) = (image.ptx(), kernel.function) else { return Vec::new() };
+    const SHOWN: usize = 20;
     let mut seen = HashSet::new();
     let errors = gantry_simt::diagnose(module, function).into_iter();
-    let findings = errors.filter(|error| seen.insert(error.message.clone())).map(|error| {
-        let (kind, lead) = match error.kind {
-            ErrorKind::Invalid if names_an_extern(module, &error.message) => {
-                ("unlinked", "it needs another unit")
-            }
-            ErrorKind::Invalid => ("invalid-ptx", "it is not valid"),
-            _ => ("cpu-unsupported", "it cannot run on the CPU"),
-        };
-        (kind, format!("{lead}: PTX line {}: {error}", module.line_of(error.span.start)))
-    });
+    let findings =
+        errors.filter(|error| seen.insert(error.message.clone())).take(SHOWN).map(|error| {
+            let (kind, lead) = match error.kind {
+                ErrorKind::Invalid if names_an_extern(module, &error.message) => {
+                    ("unlinked", "it needs another unit")
+                }
+                ErrorKind::Invalid => ("invalid-ptx", "it is not valid"),
+                _ => ("cpu-unsupported", "it cannot run on the CPU"),
+            };
+            (kind, format!("{lead}: PTX line {}: {error}", module.line_of(error.span.start)))
+        });
     findings.collect()
 }
 

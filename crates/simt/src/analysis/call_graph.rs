@@ -1,6 +1,7 @@
 //! Which bodies call which.
 
-use super::{Cfg, components};
+use super::cfg::reverse_postorder;
+use super::components;
 use crate::ir::{Block, Function, Op};
 use crate::lower::{Body, Program};
 
@@ -41,7 +42,7 @@ impl CallGraph {
 
 impl Body {
     pub fn blocks(&self, f: &Function) -> Vec<Block> {
-        Cfg::from_roots(f, &[self.entry]).blocks
+        reverse_postorder(f, &[self.entry])
     }
 }
 

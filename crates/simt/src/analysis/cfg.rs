@@ -103,7 +103,7 @@ impl Cfg {
     }
 }
 
-fn reverse_postorder(f: &Function, roots: &[Block]) -> Vec<Block> {
+pub fn reverse_postorder(f: &Function, roots: &[Block]) -> Vec<Block> {
     let mut seen = Set::new();
     let mut order = Vec::new();
     for &root in roots.iter().rev() {
