@@ -1,4 +1,4 @@
-//! Any bytes are read as a file, as an image behind a bare pointer, and as a symbol.
+//! Any bytes are read as a file, as an image behind a bare pointer, as a symbol and as a format.
 
 use gantry_image::{Consumer, Image, Length, mangled};
 
@@ -11,13 +11,15 @@ pub fn run(bytes: &[u8]) -> bool {
         mangled::demangle(symbol);
         mangled::parameter_types(symbol).is_some()
     });
+    // Each directive may print a megabyte.
+    let is_format = bytes.len() <= 64 && crate::guard::print(bytes);
 
     let mut is_image = false;
     for entry in gantry_image::open(bytes).unwrap_or_default() {
         is_image |= entry.load().inspect(examine).is_ok();
     }
     let _ = gantry_image::select(bytes, Consumer::Cpu((8, 0)));
-    is_image || is_symbol
+    is_image || is_symbol || is_format
 }
 
 /// A launch trusts a signature's ranges, and `gantry inspect` draws them.

@@ -1,7 +1,7 @@
 //! Fuzz targets for gantry's parsers and compiler. Each panics when it finds a fault.
-#![forbid(unsafe_code)]
 
 pub mod compiler;
+mod guard;
 mod image;
 mod mutate;
 mod ptx;
@@ -21,7 +21,7 @@ pub struct Target {
 
 /// PTX text, with printing, rewriting and linking.
 pub const PTX: Target = Target { name: "ptx", run: ptx::run, seeds: seeds::ptx };
-/// Containers, machine code and mangled names.
+/// Containers, machine code, mangled names and `printf` formats.
 pub const IMAGE: Target = Target { name: "image", run: image::run, seeds: seeds::images };
 /// Lowering, the passes and the emission of LLVM IR.
 pub const COMPILER: Target = Target { name: "compiler", run: compiler::run, seeds: seeds::kernels };

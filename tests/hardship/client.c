@@ -1,4 +1,4 @@
-// A program for the tests of faults to run. Usage: client SCENARIO
+// A program for the tests of faults and of profiles to run. Usage: client SCENARIO
 #include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -47,6 +47,21 @@ static void fork_and_exit(Handle kernel) {
   require_all(words, BLOCKS, 100 + 201, NULL);
 }
 
+// The second load takes its address from the first, which makes it a gather.
+static void gather(void) {
+  Handle module, kernel;
+  OK(cuModuleLoadData(&module, ".version 8.0\n.target sm_80\n.address_size 64\n"
+                               ".file 1 \"chase.cu\"\n"
+                               ".entry chase(.param .u64 words) { .reg .b32 i; .reg .b64 p, q;\n"
+                               "ld.param.u64 p, [words]; mov.u32 i, %tid.x;\n"
+                               "mad.wide.u32 q, i, 4, p; ld.global.u32 i, [q];\n"
+                               ".loc 1 12 3\n"
+                               "mad.wide.u32 p, i, 4, p; ld.global.u32 i, [p];\n"
+                               "st.global.u32 [q], i; ret; }"));
+  OK(cuModuleGetFunction(&kernel, module, "chase"));
+  OK(launch(kernel, 1, words, NULL));
+}
+
 int main(int argc, char **argv) {
   const char *scenario = argc > 1 ? argv[1] : "";
   start();
@@ -54,6 +69,7 @@ int main(int argc, char **argv) {
   Handle kernel = compute(1);
   if (!strcmp(scenario, "exhaust")) exhaust_memory();
   if (!strcmp(scenario, "fork")) fork_and_exit(kernel);
+  if (!strcmp(scenario, "gather")) gather();
   compute(2);
   compute(3);
   if (!strcmp(scenario, "exit")) leave_work_in_flight(kernel);

@@ -11,6 +11,7 @@ use crate::support::{Run, Scratch, Test, test_list};
 pub fn tests() -> Vec<Test> {
     test_list![
         the_profile_adds_up_every_process [],
+        gathers_are_listed_by_line [],
         the_trace_has_each_operation_in_order [],
         status_and_signals_pass_through_a_profile [],
         kernels_are_named_for_perf [],
@@ -37,6 +38,15 @@ fn the_profile_adds_up_every_process() {
     assert_eq!(row(&cold, "(copies: 12.3 kB,")[2], "6");
     assert_eq!(row(&cold, "(fills: 12.3 kB,")[2], "6");
     assert_eq!(row(&profile("./client"), "flip")[6], "cached");
+}
+
+fn gathers_are_listed_by_line() {
+    let scratch = with_program("client");
+    // The second run finds the code in the cache.
+    for _ in 0..2 {
+        let finished = scratch.gantry("run --profile -- ./client gather").run().passes();
+        finished.says("in chase:\n  chase.cu:12, PTX line 9: ld.global.u32 i, [p]\n");
+    }
 }
 
 fn the_trace_has_each_operation_in_order() {
