@@ -31,7 +31,12 @@ pub fn lanes_where<T: Copy>(values: &[T; WARP], test: impl Fn(T) -> bool) -> u32
 /// [`BlockContext::collective`](gantry_simt::runtime::BlockContext::collective).
 pub unsafe extern "C" fn serve(collective: Collective, lanes: u32, exchange: *mut Exchange) {
     // SAFETY: generated code passes an exchange of its own.
-    perform(collective, lanes, unsafe { &mut *exchange });
+    let (exchange, mut left) = (unsafe { &mut *exchange }, lanes);
+    while let Some(lane) = bits(left).next() {
+        let group = left & lanes_where(&exchange.members, |it| it == exchange.members[lane]);
+        perform(collective, group, exchange);
+        left &= !group;
+    }
 }
 
 /// Gives each of `lanes` its result, and leaves the other lanes' alone.

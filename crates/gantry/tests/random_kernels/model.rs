@@ -277,6 +277,11 @@ impl Block<'_> {
                 let members = warp().filter(|&other| self.holds(other, condition));
                 (to, members.fold(0u32, |sum, other| sum.wrapping_add(self.value(other, term))))
             }
+            Statement::SumByGroup(to, condition, term) => {
+                let own = self.holds(t, condition);
+                let members = warp().filter(|&other| self.holds(other, condition) == own);
+                (to, members.fold(0u32, |sum, other| sum.wrapping_add(self.value(other, term))))
+            }
             Statement::Recurse(to, seed) => (to, recurse(value(seed) % 5, value(seed))),
             _ => return None,
         })

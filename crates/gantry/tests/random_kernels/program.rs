@@ -156,6 +156,8 @@ pub enum Statement {
     Ballot(usize, Condition),
     /// The lanes where the condition holds add up a value among themselves.
     SumWhere(usize, Condition, Source),
+    /// The same, and so do the others, in one instruction.
+    SumByGroup(usize, Condition, Source),
     AtomicAdd(Source, Source),
     AddUnderLock(Source),
     /// Calls a recursive function.

@@ -327,6 +327,11 @@ impl Writer<'_> {
                     "vote.sync.ballot.b32 t0, p, -1; @p redux.sync.add.u32 r{to}, {term}, t0;"
                 );
             }
+            Statement::SumByGroup(to, condition, term) => {
+                self.test(condition);
+                emit!(self, "vote.sync.ballot.b32 t0, p, -1; @!p not.b32 t0, t0;");
+                emit!(self, "redux.sync.add.u32 r{to}, {term}, t0;");
+            }
             Statement::AtomicAdd(at, amount) => {
                 emit!(
                     self,
