@@ -75,7 +75,8 @@ def two_devices() -> None:
     for _ in range(5):
         rows = normal(16, 32)
         sums = column_sums(Tensor(rows).shard(devices, axis=0).realize())
-        np.testing.assert_allclose(sums.numpy(), np.maximum(rows @ weights, 0).sum(0), atol=1e-3)
+        wanted = np.maximum(rows @ weights, 0).sum(axis=0)
+        np.testing.assert_allclose(sums.to("CUDA").numpy(), wanted, atol=1e-3)
 
 
 assert Device.DEFAULT == "CUDA", Device.DEFAULT

@@ -108,6 +108,12 @@ static void graph_over_two_devices(DeviceArray<int>& first, DeviceArray<int>& se
   for (int round = 0; round < 2; ++round) CUDA_OK(cudaGraphLaunch(executable, streams[0]));
   EXPECT_EQ(second.read(), all(7 + 10 + 20));
 
+  // In the default stream, a graph follows the default stream of every device that it runs on.
+  use(1), delay(), delay(), fill<<<1, kCount>>>(second.ptr, 1);
+  use(0), fill<<<1, kCount>>>(first.ptr, 10);
+  CUDA_OK(cudaGraphLaunch(executable, nullptr));
+  EXPECT_EQ(second.read(), all(1 + 20));
+
   // A kernel goes to a stream of the current device, and to no other.
   fill<<<1, 1, 0, streams[1]>>>(second.ptr, 0);
   EXPECT_EQ(cudaGetLastError(), cudaErrorInvalidResourceHandle);

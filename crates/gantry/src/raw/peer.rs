@@ -149,7 +149,11 @@ impl Queue {
         if Arc::ptr_eq(context, self.context()) {
             return submit(self);
         }
-        let detour = context.create_queue(QueueOrder::Independent, self.priority())?;
+        let detour = match self.order() {
+            // As for copies. tinygrad relies on it.
+            None => context.default_queue(),
+            Some(_) => context.create_queue(QueueOrder::Independent, self.priority())?,
+        };
         detour.follow(self)?;
         submit(&detour)?;
         self.follow(&detour)

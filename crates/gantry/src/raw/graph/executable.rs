@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 
 use super::{Graph, Node, Operation, foreign_node, schedule};
 use crate::error::refuse;
-use crate::raw::{Queue, RawErrorKind, capture};
+use crate::raw::{Completion, Queue, RawErrorKind, capture};
 use crate::{Error, ErrorKind, Result};
 
 /// A snapshot of a graph that can be launched. Its launches run one after another.
@@ -268,7 +268,10 @@ impl Plan {
                 Operation::Kernel(call) => queue.by_way_of(call.kernel.context(), |queue| {
                     call.kernel.submit(queue, &call.shape, &call.arguments)
                 }),
-                Operation::Copy(transfer) => transfer.submit(queue),
+                Operation::Copy(transfer) => {
+                    queue
+                        .in_step_with_owners(transfer, Completion::Async, || transfer.submit(queue))
+                }
                 Operation::Fill(fill) => fill.submit(queue).map(drop),
                 Operation::Host(call) => call.clone().submit(queue),
                 Operation::Child(_) => step.child.iter().try_for_each(|child| child.submit(queue)),
