@@ -2,6 +2,8 @@
 // flags: -lcuda -lpthread
 // stderr: was destroyed
 #include <pthread.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include "driver.h"
 
@@ -113,6 +115,12 @@ int main(void) {
   EXPECT(cuMemAlloc(&memory, 4), CUDA_ERROR_CONTEXT_IS_DESTROYED);
   EXPECT(start(), first);
   EXPECT(cuMemFree(memory), CUDA_ERROR_INVALID_VALUE);
+
+  // A forked child cannot use its parent's context.
+  int status;
+  if (fork() == 0) _Exit(cuMemAlloc(&memory, 4));
+  wait(&status);
+  EXPECT(WEXITSTATUS(status), CUDA_ERROR_NOT_INITIALIZED);
   atexit(at_exit);
   return 1;
 }

@@ -1,5 +1,5 @@
-// Each device has its own memory, variables and faults. Peers reach each other's memory, and
-// copies, events and graphs keep their order across devices.
+// Each device has its own memory, variables and faults, but managed ones exist once. Peers
+// reach each other's memory, and copies, events and graphs keep their order across devices.
 // compilers: nvcc
 // env: GANTRY_CPU_DEVICES=3
 // stderr: parameter 1 points into the memory of device 0, and peer access is not enabled
@@ -12,8 +12,9 @@ constexpr int kCount = 1000;
 constexpr size_t kBytes = kCount * sizeof(int);
 
 __device__ int counter = 10;
+__managed__ int common = 100;
 
-__global__ void count(int amount) { counter += amount; }
+__global__ void count(int amount) { counter += amount, atomicAdd_system(&common, amount); }
 __global__ void fill(int* out, int value) { out[threadIdx.x] = value; }
 __global__ void add(int* out, const int* in) { out[threadIdx.x] += in[threadIdx.x]; }
 __global__ void ignore(int, const int*) {}
@@ -37,6 +38,7 @@ static void variables() {
     CUDA_OK(cudaMemcpyFromSymbol(&value, counter, sizeof value));
     EXPECT_EQ(value, 10 + device);
   }
+  EXPECT_EQ(common, 103);
 }
 
 static void copies(DeviceArray<int>& first, DeviceArray<int>& second) {
@@ -159,5 +161,10 @@ int main() {
   cudaGetLastError();
   use(0);
   EXPECT_EQ(first.read(), all(20));
+
+  // The managed variable outlives the device that first held it.
+  CUDA_OK(cudaDeviceReset());
+  for (int device : {0, 1, 2}) use(device), count<<<1, 1>>>(10), WAIT_FOR_DEVICE();
+  EXPECT_EQ(common, 133);
   return finish();
 }

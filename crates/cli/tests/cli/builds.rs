@@ -15,6 +15,7 @@ pub fn tests() -> Vec<Test> {
         an_rpath_to_nvidias_runtime_is_overruled [NVCC],
         a_makefile_that_links_nvidias_static_runtime [NVCC, MAKE],
         a_cmake_project [NVCC, CMAKE, MAKE],
+        an_unresolved_symbol_is_named [NVCC],
         a_static_runtime_is_refused_with_the_flag [NVCC],
         a_program_without_ptx_is_refused_with_the_flag [NVCC],
     ]
@@ -118,4 +119,17 @@ fn a_program_without_ptx_is_refused_with_the_flag() {
     let scratch =
         built_without_gantry(&format!("{SHARED_RUNTIME} -gencode arch=compute_80,code=sm_80"));
     scratch.gantry("run -- ./a.out").run().exits(1).says("code=compute_80");
+}
+
+/// With no real architecture nvcc links no device code, and leaves that to the program's start.
+fn an_unresolved_symbol_is_named() {
+    let scratch = Scratch::new();
+    scratch.write(
+        "a.cu",
+        "__device__ int missing(float);\n\
+         __global__ void kernel(int* out) { *out = missing(1); }\n\
+         int main() { kernel<<<1, 1>>>(nullptr); return cudaGetLastError() != cudaSuccess; }\n",
+    );
+    let script = "nvcc -rdc=true -arch=compute_80 -code=compute_80 a.cu && ./a.out";
+    scratch.under_gantry(script).exits(1).says("`_Z7missingf` is never defined");
 }

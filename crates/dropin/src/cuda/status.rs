@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 use std::ffi::CStr;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicU32, Ordering};
 
 use super::{check_flags, codes, context, error_names};
 use crate::edge::{Address, Api, Cause, Failure, Interface, Out, Result, refuse};
@@ -14,7 +14,8 @@ thread_local! {
     static LAST_ERROR: Cell<u32> = const { Cell::new(0) };
 }
 
-static INITIALIZED: AtomicBool = AtomicBool::new(false);
+/// The process that opened the driver, or 0.
+static OPENED_BY: AtomicU32 = AtomicU32::new(0);
 
 fn c_name(code: u32, api: Api) -> Option<&'static CStr> {
     let status = error_names::find(code)?;
@@ -51,7 +52,7 @@ impl Interface for Driver {
     fn admit(function: &str) -> Result<()> {
         const ALWAYS: [&str; 5] =
             ["cuInit", "cuDriverGetVersion", "cuGetError", "cuGetProcAddress", "cuGetExportTable"];
-        if INITIALIZED.load(Ordering::Relaxed) || ALWAYS.iter().any(|it| function.starts_with(it)) {
+        if is_open() || ALWAYS.iter().any(|it| function.starts_with(it)) {
             return Ok(());
         }
         let failure = Failure::new(Cause::Uninitialized, "`cuInit` has not been called");
@@ -72,8 +73,19 @@ impl Interface for Driver {
 pub fn initialize(flags: u32) -> Result<()> {
     check_flags(flags, 0)?;
     gantry::raw::devices()?;
-    INITIALIZED.store(true, Ordering::Relaxed);
+    if !is_open() {
+        OPENED_BY.store(std::process::id(), Ordering::Relaxed);
+    }
     Ok(())
+}
+
+fn is_open() -> bool {
+    OPENED_BY.load(Ordering::Relaxed) != 0
+}
+
+/// Whether this process was forked from one that had opened the driver.
+pub fn is_forked() -> bool {
+    is_open() && OPENED_BY.load(Ordering::Relaxed) != std::process::id()
 }
 
 pub fn peek_last_error() -> u32 {

@@ -15,7 +15,7 @@ pub struct Library {
     origin: Origin,
     /// The outcome of opening it for each device, so that contexts share the work.
     images: Mutex<Vec<Opened>>,
-    contexts: Mutex<Vec<Weak<Context>>>,
+    modules: Mutex<Vec<Weak<Module>>>,
 }
 
 type Opened = (&'static Device, Result<Arc<Image>>);
@@ -45,7 +45,7 @@ impl Library {
             id: unique_id(),
             origin,
             images: Mutex::default(),
-            contexts: Mutex::default(),
+            modules: Mutex::default(),
         })
     }
 
@@ -75,26 +75,30 @@ impl Library {
         if let Some(module) = loaded.get(&self.id) {
             return Ok(module.clone());
         }
-        let module = context.load_image(image, Policy::Cuda)?;
+        let mut modules = self.modules.lock();
+        modules.retain(|module| module.strong_count() > 0);
+        // Managed variables exist once, for as long as any context has the library.
+        let is_alive = |module: &Arc<Module>| !module.context().is_destroyed();
+        let sibling = modules.iter().filter_map(Weak::upgrade).find(is_alive);
+        let module = context.load_image(image, Policy::Cuda, sibling)?;
         loaded.insert(self.id, module.clone());
-        let mut contexts = self.contexts.lock();
-        contexts.retain(|context| context.strong_count() > 0);
-        contexts.push(Arc::downgrade(context));
+        modules.push(Arc::downgrade(&module));
         Ok(module)
     }
 
     /// Takes its modules out of their contexts.
     pub(super) fn detach(&self) -> Vec<Arc<Module>> {
-        let contexts = std::mem::take(&mut *self.contexts.lock());
-        let take = |context: Arc<Context>| {
-            let module = context.libraries.lock().remove(&self.id)?;
+        let modules = std::mem::take(&mut *self.modules.lock());
+        let take = |module: Arc<Module>| {
+            let context = module.context().clone();
+            context.libraries.lock().remove(&self.id)?;
             context
                 .shadow_kernels
                 .write()
                 .retain(|_, kernel| !Arc::ptr_eq(kernel.module(), &module));
             Some(module)
         };
-        contexts.iter().filter_map(Weak::upgrade).filter_map(take).collect()
+        modules.iter().filter_map(Weak::upgrade).filter_map(take).collect()
     }
 
     /// Unloads it from every context.

@@ -19,6 +19,8 @@ pub struct Module {
     image: Arc<Image>,
     policy: Policy,
     pub(super) backend: Arc<dyn backend::Module>,
+    /// Keeps the storage of its managed variables, if they are another module's.
+    lender: Option<Arc<dyn backend::Module>>,
     pub(super) kernels: Box<[OnceLock<KernelState>]>,
     /// Each variable's storage, if it has any that the host can name.
     variables: Vec<Option<Variable>>,
@@ -58,16 +60,26 @@ impl Context {
     /// Under [`Policy::Offload`], follow it with [`Module::run_constructors`].
     pub fn load(self: &Arc<Self>, source: &Source<'_>, policy: Policy) -> Result<Arc<Module>> {
         self.check()?;
-        self.load_image(source.image(self.device())?, policy)
+        self.load_image(source.image(self.device())?, policy, None)
     }
 
+    /// Loads `image`. Its managed variables are those of `sibling`, if there is one.
     pub(super) fn load_image(
         self: &Arc<Self>,
         image: Arc<Image>,
         policy: Policy,
+        sibling: Option<Arc<Module>>,
     ) -> Result<Arc<Module>> {
         check_limits(&image, self.device().info())?;
-        let backend = self.backend.load(&without_shared_pointers(&image, policy)?)?;
+        let code = without_shared_pointers(&image, policy)?;
+        let lent = sibling.as_ref().map_or(Vec::new(), |sibling| sibling.managed_in(&image));
+        let (backend, lender) = match sibling.filter(|_| !lent.is_empty()) {
+            Some(sibling) => {
+                let lender = sibling.lender.clone().unwrap_or_else(|| sibling.backend.clone());
+                (self.backend.load_sharing(&code, &lent)?, Some(lender))
+            }
+            None => (self.backend.load(&code)?, None),
+        };
         let storage = |(index, variable): (usize, &gantry_image::Variable)| {
             if variable.is_extern || variable.space == VariableSpace::Shared {
                 return Ok(None);
@@ -101,11 +113,15 @@ impl Context {
                 .iter()
                 .flatten()
                 .filter(|variable| variable.bytes > 0)
+                .filter(|variable| {
+                    !variable.managed || super::allocation_at(variable.address).is_none()
+                })
                 .map(register)
                 .collect(),
             image,
             policy,
             backend,
+            lender,
             variables,
             unloaded: false.into(),
         }))
@@ -212,6 +228,17 @@ impl Module {
             refuse!(RawErrorKind::ModuleUnloaded, "its module was unloaded");
         }
         Ok(())
+    }
+
+    /// The index in `image`, and the address here, of each managed variable.
+    fn managed_in(&self, image: &Image) -> Vec<(usize, Address)> {
+        let variables = self.image.variables().iter().zip(&self.variables);
+        let managed = variables.filter(|(declared, _)| declared.is_managed);
+        managed
+            .filter_map(|(it, storage)| {
+                Some((image.variable_index(&it.name)?, (*storage)?.address))
+            })
+            .collect()
     }
 
     /// The global or constant variable with this symbol.

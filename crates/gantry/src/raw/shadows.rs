@@ -95,16 +95,9 @@ impl Program {
     fn module(&self, context: &Arc<Context>) -> Result<Arc<Module>> {
         let module = self.library.module(context)?;
         let mut managed = self.managed.lock();
-        match &managed.home {
-            _ if managed.slots.is_empty() => return Ok(module),
-            Some(home) if Arc::ptr_eq(home, &module) => return Ok(module),
-            Some(home) if !home.context().is_destroyed() => {
-                refuse!(
-                    ErrorKind::Unsupported,
-                    "code with `__managed__` variables can be used in only one context at a time"
-                )
-            }
-            _ => {}
+        let is_bound = managed.home.as_ref().is_some_and(|home| !home.context().is_destroyed());
+        if is_bound || managed.slots.is_empty() {
+            return Ok(module);
         }
         for (slot, name) in &managed.slots {
             // A variable with no definition leaves its pointer null, and the others usable.
