@@ -78,7 +78,15 @@ impl Context for CudaContext {
     }
 
     fn load(&self, image: &Arc<Image>) -> Result<Arc<dyn Module>> {
-        Ok(Arc::new(CudaModule::load(&self.scope, image)?))
+        self.load_sharing(image, &[])
+    }
+
+    fn load_sharing(
+        &self,
+        image: &Arc<Image>,
+        shared: &[(usize, Address)],
+    ) -> Result<Arc<dyn Module>> {
+        Ok(Arc::new(CudaModule::load(&self.scope, image, shared)?))
     }
 
     fn default_queue(&self) -> Arc<dyn Queue> {

@@ -106,6 +106,11 @@ impl CudaDevice {
         &self.gpu.driver.path
     }
 
+    /// Whether it runs machine code. gantry's own driver needs PTX.
+    pub fn takes_cubins(&self) -> bool {
+        !self.gpu.driver.is_gantry
+    }
+
     /// Whether its kernels can be given access to the memory of `peer`.
     pub fn can_access(&self, peer: &Self) -> Result<bool> {
         let (Gpu { driver, handle, .. }, mut can) = (self.gpu, 0);

@@ -14,6 +14,7 @@ mod memory;
 mod module;
 mod queue;
 mod scope;
+mod sharing;
 pub mod specialize;
 mod status;
 mod transfer;

@@ -10,6 +10,7 @@ use crate::deferred::Garbage;
 use crate::driver::{Handle, Version};
 use crate::kernel::CudaKernel;
 use crate::scope::{Scope, attempt, within};
+use crate::sharing;
 use crate::specialize::{self, Twin};
 use crate::status::{self, Outcome};
 
@@ -24,37 +25,54 @@ pub struct Program {
     pub scope: Arc<Scope>,
     handle: Handle,
     pub image: Arc<Image>,
+    shared: Box<[(usize, Address)]>,
     pub twins: Vec<Twin>,
 }
 
 impl CudaModule {
-    pub fn load(scope: &Arc<Scope>, image: &Arc<Image>) -> Result<Self> {
+    /// `shared` has the index and address of each variable that lives in another module.
+    pub fn load(
+        scope: &Arc<Scope>,
+        image: &Arc<Image>,
+        shared: &[(usize, Address)],
+    ) -> Result<Self> {
         let loaded = |handle, twins| {
-            Self(Arc::new(Program { scope: scope.clone(), handle, image: image.clone(), twins }))
+            let (scope, image, shared) = (scope.clone(), image.clone(), shared.into());
+            Self(Arc::new(Program { scope, handle, image, shared, twins }))
         };
-        let takes_locals =
-            |it: &&gantry_image::Kernel| it.signature.pointer_refused_by_cuda().is_some();
-        if image.ptx().is_none()
-            && let Some(kernel) = image.kernels().iter().find(takes_locals)
-        {
-            return Err(Error::Unsupported(format!(
-                "`{}` takes a pointer that is not to global memory, and only PTX can be adapted \
-                 for that: this image is a cubin",
-                kernel.demangled()
-            )));
-        }
-        let ptx = image.ptx().filter(|_| scope.gpu.specialize);
-        // If this fails, the text as it was given either loads or has the log that its author needs.
-        if let Some((text, twins)) = ptx.and_then(|ptx| specialize::add_twins(ptx))
+        let ptx = adapted(image, shared)?;
+        // If this fails, the text without twins either loads or has the log that its author needs.
+        if scope.gpu.specialize
+            && let Some((text, twins)) = ptx.as_deref().and_then(specialize::add_twins)
             && let Ok(handle) = compile(scope, text.into_bytes())
         {
             return Ok(loaded(handle, twins));
         }
-        match compile(scope, image.bytes().to_vec()) {
+        let code = ptx.as_ref().map_or(image.bytes(), |ptx| ptx.source.as_bytes());
+        match compile(scope, code.to_vec()) {
             Ok(handle) => Ok(loaded(handle, Vec::new())),
             Err((outcome, log)) => Err(refusal(scope, image, outcome, &log)),
         }
     }
+}
+
+/// The PTX to load; `None` for a cubin, which must do as it is.
+fn adapted(image: &Image, shared: &[(usize, Address)]) -> Result<Option<Arc<gantry_ptx::Module>>> {
+    let places: Vec<_> =
+        shared.iter().map(|&(index, address)| (&*image.variables()[index].name, address)).collect();
+    let takes_local =
+        image.kernels().iter().find(|it| it.signature.pointer_refused_by_cuda().is_some());
+    let need = match (image.ptx(), &places[..], takes_local) {
+        (Some(ptx), [], _) => return Ok(Some(ptx.clone())),
+        (Some(ptx), ..) => return Ok(Some(sharing::with_variables_at(ptx, &places)?.into())),
+        (None, [], None) => return Ok(None),
+        (None, [(name, _), ..], _) => format!("another context has the variable `{name}`"),
+        (None, _, Some(kernel)) => format!("`{}` takes a local argument", kernel.demangled()),
+    };
+    Err(Error::Unsupported(format!(
+        "{need}, and a cubin cannot be adapted to that\n  \
+         help: build PTX alone, as with nvcc's `-arch=compute_80`"
+    )))
 }
 
 /// Fails with the driver's log.
@@ -137,7 +155,10 @@ impl Module for CudaModule {
     }
 
     fn variable(&self, index: usize) -> Result<Address> {
-        let Program { scope, handle, image, .. } = &*self.0;
+        let Program { scope, handle, image, shared, .. } = &*self.0;
+        if let Some(&(_, address)) = shared.iter().find(|(shared, _)| *shared == index) {
+            return Ok(address);
+        }
         let name = &image.variables()[index].name;
         let (mut address, mut bytes, symbol) = (0, 0, c_name(name));
         // SAFETY: the module is loaded, and it writes an address and a size.

@@ -134,7 +134,8 @@ impl Loaded {
         }
         // SAFETY: a library that exports these names is taken at its word.
         let functions = unsafe { Functions::resolve(|name| self.address(name)) }?;
-        let driver = Driver { functions, version, count, path: self.path.clone() };
+        let (path, is_gantry) = (self.path.clone(), !self.prefix.is_empty());
+        let driver = Driver { functions, version, count, path, is_gantry };
         match status {
             status::SUCCESS => Ok(driver),
             _ => Err(self.failed(format_args!("does not start: {}", driver.describe(status)))),

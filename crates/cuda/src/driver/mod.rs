@@ -39,6 +39,8 @@ pub struct Driver {
     /// How many GPUs it has.
     pub count: i32,
     pub path: PathBuf,
+    /// Whether it is a copy of gantry.
+    pub is_gantry: bool,
 }
 
 /// The source or the destination in a `CUDA_MEMCPY3D`.

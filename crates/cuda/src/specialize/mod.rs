@@ -19,6 +19,7 @@ use gantry_ptx::{Function, Module, Space, Statement};
 
 use evaluate::Evaluator;
 use plan::{Plan, WIDEST};
+pub(crate) use rewrite::declare_register;
 use steps::Steps;
 
 /// What a twin's name adds to its kernel's.

@@ -80,6 +80,24 @@ fn unused_prefix(kernel: &Function) -> String {
     prefix
 }
 
+/// `.reg .ty name` or `.reg .ty name<count>`.
+pub fn declare_register(name: Name, ty: Type, count: Option<u32>) -> Statement {
+    Statement::Variable(Box::new(Variable {
+        name,
+        linkage: Linkage::Internal,
+        space: Space::Reg,
+        ty,
+        vector: 1,
+        align: None,
+        dims: Vec::new(),
+        count,
+        managed: false,
+        pointer: None,
+        init: None,
+        span: Span::default(),
+    }))
+}
+
 fn number(value: impl Into<i64>) -> Operand {
     Operand::Literal(Literal::Int(value.into()))
 }
@@ -109,22 +127,10 @@ impl Writer {
     fn declarations(&self) -> impl Iterator<Item = Statement> {
         let scratch = [Type::B16, Type::B32, Type::B64].map(|ty| (self.name(ty.name()), ty, None));
         let words = (self.name(""), Type::B32, Some(self.words));
-        [words].into_iter().chain(scratch).map(|(name, ty, count)| {
-            Statement::Variable(Box::new(Variable {
-                name,
-                linkage: Linkage::Internal,
-                space: Space::Reg,
-                ty,
-                vector: 1,
-                align: None,
-                dims: Vec::new(),
-                count,
-                managed: false,
-                pointer: None,
-                init: None,
-                span: Span::default(),
-            }))
-        })
+        [words]
+            .into_iter()
+            .chain(scratch)
+            .map(|(name, ty, count)| declare_register(name, ty, count))
     }
 
     fn emit<const N: usize>(

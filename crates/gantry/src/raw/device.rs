@@ -74,7 +74,7 @@ impl Device {
     /// Which of a container's images it takes. Only PTX can be linked.
     pub fn consumer(&self, for_linking: bool) -> Consumer {
         let capability = self.info.compute_capability;
-        if self.is_gpu() && !for_linking {
+        if self.gpu.as_ref().is_some_and(|gpu| gpu.takes_cubins()) && !for_linking {
             Consumer::NvidiaGpu(capability)
         } else {
             Consumer::Cpu(capability)
