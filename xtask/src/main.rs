@@ -4,6 +4,7 @@
 mod clients;
 mod dist;
 mod fuzz;
+mod gpu;
 mod install;
 mod packages;
 mod process;
@@ -24,6 +25,8 @@ const USAGE: &str = "Usage: cargo xtask TASK
   clients [NAME]           Install tinygrad, Taichi, Halide, cudarc and numba, and run them
   fuzz [TARGET [SECONDS]]  Fuzz ptx, image or compiler; by default each, for 600 seconds
   soak [LAUNCHES]          Launch a million kernels from 8 threads, and watch memory
+  launch-cost              Time a launch against LLVM's liboffload, over a driver that does nothing
+  gpu-bundle               Make a folder that checks gantry on a machine with a GPU
   dist                     Make the release archive, and try it out
   check-install            Install HEAD from a clone, remove the clone, and run the CUDA programs";
 
@@ -39,6 +42,8 @@ fn main() -> ExitCode {
         ["fuzz", target, seconds] => fuzz::run(Some(target), seconds),
         ["soak"] => soak("1000000"),
         ["soak", launches] => soak(launches),
+        ["launch-cost"] => gpu::launch_cost(),
+        ["gpu-bundle"] => gpu::bundle(),
         ["dist"] => dist::run(),
         ["check-install"] => install::check(),
         _ => {
