@@ -190,7 +190,7 @@ public:
                     "workload");
         for (auto& runtime : runtimes_) std::printf("%10s", runtime->name.c_str());
         std::printf("%8s", "ratio");
-        for (auto& runtime : runtimes_) std::printf("%13s", ("first " + runtime->name).c_str());
+        for (auto& runtime : runtimes_) std::printf("%15s", ("first " + runtime->name).c_str());
         std::printf("\n");
     }
 
@@ -279,7 +279,7 @@ private:
             std::printf("%8.2f", *ratio);
         else
             std::printf("%8s", "-");
-        for (const Result& result : results) std::printf("%13.1f", result.first * 1e3);
+        for (const Result& result : results) std::printf("%15.1f", result.first * 1e3);
         std::printf("\n");
         record(row, unit, scale, results);
         return ratio;
@@ -305,14 +305,14 @@ private:
     int failures_ = 0;
 };
 
-double budget_from_environment() {
-    const char* text = std::getenv("RACE_SECONDS");
-    if (!text) return kDefaultBudget;
+double setting(const std::string& name, double least, double fallback) {
+    const char* text = std::getenv(name.c_str());
+    if (!text) return fallback;
     char* end = nullptr;
-    double seconds = std::strtod(text, &end);
-    if (end == text || *end || !std::isfinite(seconds) || seconds < 0)
-        throw std::runtime_error("RACE_SECONDS must be a number of seconds");
-    return seconds;
+    double value = std::strtod(text, &end);
+    if (end == text || *end || !std::isfinite(value) || value < least)
+        throw std::runtime_error(name + " must be a number from " + std::to_string(int(least)));
+    return value;
 }
 
 bool run(const std::string& kernel_dir, const std::string& filter) {
@@ -332,16 +332,22 @@ bool run(const std::string& kernel_dir, const std::string& filter) {
     against == Against::Cpp ? add_cpp(runtimes) : add_opencl(runtimes);
     if (runtimes.empty()) throw std::runtime_error("no libcuda.so.1 and no OpenCL CPU platform");
 
-    Race race(kernel_dir, budget_from_environment(), std::move(runtimes));
+    Race race(kernel_dir, setting("RACE_SECONDS", 0, kDefaultBudget), std::move(runtimes));
     race.print_header();
     // These go first so that they, and no workload, pay for starting each compiler.
-    if (selects("launch") && against == Against::OpenCl) race.run_launch_overheads();
+    bool is_shrunk = setting("RACE_SHRINK", 1, 1) > 1;
+    if (selects("launch") && against == Against::OpenCl && !is_shrunk) race.run_launch_overheads();
     for (const Workload& workload : selected) race.run_workload(workload);
     race.print_summary();
     return race.all_correct();
 }
 
 } // namespace
+
+int shrunk(int size, int dimensions, int unit) {
+    double units = size / unit / std::pow(setting("RACE_SHRINK", 1, 1), 1.0 / dimensions);
+    return unit * int(std::ceil(units));
+}
 
 bool register_workload(const char* name, Describe describe, Against against) {
     workloads().push_back({name, describe, against});

@@ -44,6 +44,9 @@ pub const FOR_CLIENTS: &[Package] = &[
     ("libx11-6", r#"python3 -c 'import ctypes; ctypes.CDLL("libX11.so.6")'"#),
 ];
 
+/// The checker that `gantry check` is timed against.
+pub const OCLGRIND: &[Package] = &[("oclgrind", "oclgrind --version")];
+
 /// libFuzzer is C++.
 pub const FOR_FUZZING: &[Package] = &[GXX];
 

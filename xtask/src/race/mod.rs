@@ -1,6 +1,7 @@
 //! `cargo xtask race`.
 
 mod chart;
+mod checking;
 mod peers;
 mod probes;
 mod report;
@@ -54,8 +55,11 @@ pub fn run(filter: &str) -> Result<()> {
         sets.push(set);
     }
     let mut figures: Vec<_> = sets.iter().flat_map(report::figures).collect();
+    // One that fails does not cost the results of the others.
+    let mut outcome = Ok(());
     for probe in probes {
-        figures.extend(probe(&probes::Bench { gantry: &gantry, folder: &output })?);
+        let measured = probe(&probes::Bench { gantry: &gantry, folder: &output });
+        outcome = outcome.and(measured.map(|measured| figures.extend(measured)));
     }
 
     let targets = report::targets(&figures);
@@ -66,7 +70,7 @@ pub fn run(filter: &str) -> Result<()> {
     )?;
     fs::write(output.join("race.svg"), chart::draw(&sets))?;
     println!("The tables and the chart are in {}", output.display());
-    Ok(())
+    outcome
 }
 
 /// What to ask of a set's harness, if anything.
@@ -83,20 +87,25 @@ fn filter_for<'a>(set: &str, filter: &'a str) -> Result<Option<&'a str>> {
     Ok(is_wanted.then_some(filter))
 }
 
-/// The variables under which programs use the build that is measured, on the CPU.
-pub struct Gantry(Vec<(String, String)>);
+/// The build that is measured, and the variables under which programs use it, on the CPU.
+pub struct Gantry {
+    program: PathBuf,
+    variables: Vec<(String, String)>,
+}
 
 impl Gantry {
     fn build() -> Result<Self> {
         let arguments = ["env", "--fetch-toolkit", "--device", "cpu", "--format", "github"];
-        let lines = Command::new(release_gantry()?).args(arguments).read()?;
+        let program = release_gantry()?;
+        let lines = Command::new(&program).args(arguments).read()?;
         let variables = lines.lines().filter_map(|line| line.split_once('='));
-        Ok(Self(variables.map(|(name, value)| (name.into(), value.into())).collect()))
+        let variables = variables.map(|(name, value)| (name.into(), value.into())).collect();
+        Ok(Self { program, variables })
     }
 
     fn command(&self, program: impl AsRef<Path>) -> Command {
         let mut command = Command::new(program.as_ref());
-        command.envs(self.0.iter().cloned());
+        command.envs(self.variables.iter().cloned());
         command
     }
 }

@@ -1,4 +1,4 @@
-//! The measurements that have no OpenCL peer. Their programs are in `race/probes`.
+//! The measurements besides the sets of workloads. Their programs are in `race/probes`.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -7,19 +7,21 @@ use std::time::Instant;
 
 use anyhow::{Context, Result, anyhow, ensure};
 
-use super::Gantry;
 use super::report::{Figure, Target};
+use super::{Gantry, checking};
 use crate::process::{Run, repository};
 
 type Probe = fn(&Bench) -> Result<Vec<Figure>>;
 
-const PROBES: [(&str, Probe); 6] = [
+const PROBES: [(&str, Probe); 8] = [
     ("start-up", start_up),
     ("bandwidth", bandwidth),
     ("cores", cores),
     ("compile-time", compile_time),
     ("memory", memory),
     ("thrust", thrust),
+    ("checking", checking::cost),
+    ("oclgrind", checking::against_oclgrind),
 ];
 
 /// Those whose names hold `filter`. The word `probes` selects them all.

@@ -3,7 +3,7 @@
 use anyhow::{Result, bail};
 
 /// What the harness calls the `libcuda.so.1` under test.
-const OURS: &str = "CUDA";
+pub const OURS: &str = "CUDA";
 
 pub struct Set {
     pub name: &'static str,
