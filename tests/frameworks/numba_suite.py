@@ -15,6 +15,7 @@ import unittest
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any, ClassVar
 
 # Imported before the forks, so that each module need not. This does not open the driver.
 import numba.cuda.testing
@@ -52,7 +53,7 @@ def short_name(test: unittest.TestCase) -> str:
 class Result(unittest.TextTestResult):
     """Remembers the passes too: a test whose class cannot be set up is not reported at all."""
 
-    passed: set[str] = set()
+    passed: ClassVar[set[str]] = set()
 
     def addSuccess(self, test: unittest.TestCase) -> None:
         super().addSuccess(test)
@@ -67,7 +68,8 @@ def run_module(module: str, logs: Path) -> None:
     signal.alarm(MODULE_SECONDS)
     suite = unittest.defaultTestLoader.loadTestsFromName(f"{PACKAGE}.{module}")
     outcomes: Outcomes = {short_name(test): ("fails", "it did not run") for test in cases(suite)}
-    result = unittest.TextTestRunner(verbosity=2, resultclass=Result).run(suite)
+    recorder: Any = Result  # The runner's type hints take no subclass.
+    result = unittest.TextTestRunner(verbosity=2, resultclass=recorder).run(suite)
     outcomes |= {name: ("passes", "") for name in Result.passed}
     outcomes |= {short_name(test): ("skipped", why) for test, why in result.skipped}
     for test, _ in result.expectedFailures:

@@ -1,7 +1,7 @@
 """Runs Taichi's dense and sparse fields, atomics and differentiation against NumPy."""
 
 # Taichi reads a kernel's annotations as its own types, and takes no `-> None`.
-# mypy: disable-error-code="no-untyped-def, no-untyped-call, untyped-decorator"
+# mypy: disable-error-code="no-untyped-def"
 
 import numpy as np
 import taichi as ti

@@ -45,7 +45,9 @@ def training() -> None:
         labels = (inputs @ teacher).argmax(axis=1).astype(np.int32)
         with Context(TRAINING=1):
             losses.append(step(Tensor(inputs).realize(), Tensor(labels).realize()).item())
-        np.testing.assert_allclose(losses[-1], numpy_step(wanted[0], wanted[1], inputs, labels), 1e-3)
+        np.testing.assert_allclose(
+            losses[-1], numpy_step(wanted[0], wanted[1], inputs, labels), 1e-3
+        )
     np.testing.assert_allclose(first.numpy(), wanted[0], atol=1e-3)
     np.testing.assert_allclose(second.numpy(), wanted[1], atol=1e-3)
     assert losses[-1] < losses[0] / 2, losses
@@ -63,6 +65,7 @@ def convolution() -> None:
     windows = np.lib.stride_tricks.sliding_window_view(image, (3, 3), axis=(2, 3))
     wanted = np.einsum("bcyxij,ocij->boyx", windows, weights).reshape(2, 5, 7, 2, 7, 2)
     pooled = Tensor(image).conv2d(Tensor(weights)).max_pool2d()
+    assert isinstance(pooled, Tensor)
     np.testing.assert_allclose(pooled.numpy(), wanted.max(axis=(3, 5)), atol=1e-4)
 
 

@@ -39,7 +39,7 @@ const CLIENTS: [Client; 5] = [
         name: "halide",
         wheels: &["halide==21.0.0", NUMPY],
         program: "halide_pipelines.py",
-        variables: &[("HL_JIT_TARGET", "host-cuda-cuda_capability_80")],
+        variables: &[("HL_JIT_TARGET", "host-cuda")],
     },
     Client { name: "cudarc", wheels: &[NVRTC], program: "cudarc", variables: &[] },
     Client {
