@@ -2,14 +2,14 @@
 
 use std::ops::Deref;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU64, Ordering::Relaxed};
 
 use gantry::raw::{self, Device, Limit, Queue};
 use parking_lot::Mutex;
 
 use super::structs::ContextParameters;
 use super::{check_flags, codes, event, module, pool, status, stream, thread};
-use crate::edge::{Api, Cause, Failure, FromC, Handle, Id, In, Out, Parameter, Result};
+use crate::edge::{Api, Array, Cause, Failure, FromC, Handle, Id, In, Out, Parameter, Result};
 use crate::edge::{object, refuse};
 
 /// What a `CUcontext` stands for. A primary context keeps its handle from one life to the next.
@@ -161,7 +161,7 @@ impl Current {
     fn look_up(api: Api) -> Result<Self> {
         let context = match current_handle()? {
             Some(context) => context,
-            None if api == Api::Runtime => return select_device(raw::device(0)?),
+            None if api == Api::Runtime => return select_device(default_device()?),
             None => refuse!(codes::INVALID_CONTEXT, "this thread has no current context"),
         };
         let live = context.live(api)?;
@@ -218,10 +218,28 @@ fn current_handle() -> Result<Option<Handle<Context>>> {
     (!id.is_null()).then(|| Handle::find(id).ok_or_else(gone)).transpose()
 }
 
+/// The ordinal of the device that the runtime uses in a thread that has chosen none.
+static DEFAULT_DEVICE: AtomicI32 = AtomicI32::new(0);
+
+fn default_device() -> Result<&'static Device> {
+    Ok(raw::device(DEFAULT_DEVICE.load(Relaxed).into())?)
+}
+
+/// Every device can be opened, so the first of the list is the one.
+pub fn prefer_devices(ordinals: Array<i32>, count: i32) -> Result<()> {
+    let present = raw::devices()?.len();
+    let Some(count) = usize::try_from(count).ok().filter(|&count| count <= present) else {
+        refuse!("the list holds {count} devices, and there are {present}");
+    };
+    ordinals.read(count)?.try_for_each(|ordinal| raw::device(ordinal.into()).map(drop))?;
+    DEFAULT_DEVICE.store(ordinals.read(count)?.next().unwrap_or(0), Relaxed);
+    Ok(())
+}
+
 /// The runtime's current device. Asking opens no context.
 pub fn current_device() -> Result<&'static Device> {
     status::initialize(0)?;
-    current_handle()?.map_or_else(|| Ok(raw::device(0)?), |context| Ok(context.device))
+    current_handle()?.map_or_else(default_device, |context| Ok(context.device))
 }
 
 /// The fault of the context that this thread used last.

@@ -1,6 +1,7 @@
 //! The CUDA runtime and driver. They share their handles, and so most of their code.
 
 mod any_node;
+mod batch;
 mod capture;
 mod codes;
 mod context;

@@ -84,11 +84,19 @@ pub fn set_current(device: &'static Device, pool: Handle<Pool>) -> Result<()> {
 
 /// The device on which `properties` ask for memory.
 pub fn device_of(properties: &PoolProperties) -> Result<&'static Device> {
+    if properties.handleTypes != 0 {
+        refuse!(Cause::UNSUPPORTED, "a pool cannot be shared with other processes");
+    }
+    device_at(properties.location, properties.allocType)
+}
+
+/// The device whose pools hold this kind of allocation at `location`.
+pub fn device_at(location: Location, kind: i32) -> Result<&'static Device> {
     const PINNED: i32 = 1;
-    match (properties.allocType, properties.handleTypes, properties.location.device()?) {
-        (PINNED, 0, Some(device)) => Ok(device),
-        (PINNED | 2, ..) => refuse!(Cause::UNSUPPORTED, "pools hold only unshared device memory"),
-        (other, ..) => refuse!("there is no type of allocation {other}"),
+    match (kind, location.device()?) {
+        (PINNED, Some(device)) => Ok(device),
+        (PINNED | 2, _) => refuse!(Cause::UNSUPPORTED, "pools hold only device memory"),
+        _ => refuse!("there is no type of allocation {kind}"),
     }
 }
 

@@ -52,6 +52,10 @@ c_structs! {
         WidthInBytes: u64, Height: u64, Depth: u64,
     }
 
+    struct CopyAttributes = "struct cudaMemcpyAttributes" | "CUmemcpyAttributes" {
+        srcAccessOrder: i32, srcLocHint: Location, dstLocHint: Location, flags: u32,
+    }
+
     struct Fill = "struct cudaMemsetParams" | "CUDA_MEMSET_NODE_PARAMS" {
         dst: Address, pitch: u64, value: u32, elementSize: u32, width: u64, height: u64,
     }

@@ -50,6 +50,13 @@ exports! {
             => managed::advise(address, bytes, advice, location);
         cuMemAdvise @8000 (address: Address, bytes: u64, advice: u32, device: i32)
             => managed::advise(address, bytes, advice, Location::of_ordinal(device));
+        cuMemRangeGetAttribute @8000 (
+            out: Out<i32>, size: usize, attribute: u32, address: Address, bytes: u64,
+        ) => managed::attribute(out, size, attribute, (address, bytes));
+        cuMemRangeGetAttributes @8000 (
+            places: Array<Address>, sizes: Array<usize>, attributes: Array<u32>, count: usize,
+            address: Address, bytes: u64,
+        ) => managed::attributes((places, sizes, attributes), count, (address, bytes));
         cuStreamAttachMemAsync @6000 +_ptsz (
             _stream: Stream, address: Address, bytes: u64, flags: u32,
         ) => managed::attach(address, bytes, flags);
@@ -68,6 +75,12 @@ exports! {
             => out.set(pool::current(device).id);
         cuDeviceSetMemPool @11020 (device: Ordinal, pool: Handle<Pool>)
             => pool::set_current(device, pool);
+        cuMemGetDefaultMemPool @13000 (out: Out<Id>, location: In<Location>, kind: i32)
+            => out.set(pool::default(pool::device_at(location.0, kind)?));
+        cuMemGetMemPool @13000 (out: Out<Id>, location: In<Location>, kind: i32)
+            => out.set(pool::current(pool::device_at(location.0, kind)?).id);
+        cuMemSetMemPool @13000 (location: In<Location>, kind: i32, pool: Handle<Pool>)
+            => pool::set_current(pool::device_at(location.0, kind)?, pool);
         cuMemPoolCreate @11020 (out: Out<Id>, properties: In<PoolProperties>)
             => pool::create(out, properties.0);
         cuMemPoolDestroy @11020 (pool: Handle<Pool>) => pool::destroy(pool);

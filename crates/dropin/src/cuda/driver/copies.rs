@@ -73,5 +73,14 @@ exports! {
         cuMemsetD2D32Async @3020 +_ptsz (
             to: Address, pitch: u64, value: u32, count: u64, height: u64, stream: Stream,
         ) => stream.fill(copy::rows(to, pitch, &value.to_ne_bytes(), count, height));
+        cuMemcpyBatchAsync @12080 +_ptsz (
+            to: Array<Address>, from: Array<Address>, sizes: Array<u64>, count: usize,
+            attributes: Array<CopyAttributes>, starts: Array<usize>, sets: usize,
+            culprit: Option<Out<usize>>, stream: Stream,
+        ) => batch::copy((to, from, sizes, count), (attributes, starts, sets), culprit, &stream);
+        cuMemcpyBatchAsync_v2 @13000 +_ptsz (
+            to: Array<Address>, from: Array<Address>, sizes: Array<u64>, count: usize,
+            attributes: Array<CopyAttributes>, starts: Array<usize>, sets: usize, stream: Stream,
+        ) => batch::copy((to, from, sizes, count), (attributes, starts, sets), None, &stream);
     }
 }

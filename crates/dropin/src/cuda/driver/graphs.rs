@@ -9,6 +9,8 @@ exports! {
         cuGraphCreate @10000 (out: Out<Id>, flags: u32) => graph::create(out, flags);
         cuGraphDestroy @10000 (graph: Handle<Graph>) => graph::destroy(graph);
         cuGraphClone @10000 (out: Out<Id>, graph: Handle<Graph>) => graph.duplicate(out);
+        cuGraphDebugDotPrint @11030 (graph: Handle<Graph>, path: Name, _details: u32)
+            => Ok(graph.core.write_dot(path.as_path())?);
         cuGraphNodeFindInClone @10000 (out: Out<Id>, original: Handle<Node>, clone: Handle<Graph>)
             => clone.find_clone(out, &original);
         cuGraphGetNodes @10000 (graph: Handle<Graph>, out: Option<Out<Id>>, count: Out<usize>)

@@ -36,7 +36,7 @@ exports! {
         cuGraphAddBatchMemOpNode @11070 cuGraphAddExternalSemaphoresSignalNode @11020
         cuGraphAddExternalSemaphoresWaitNode @11020 cuGraphBatchMemOpNodeGetParams @11070
         cuGraphBatchMemOpNodeSetParams @11070 cuGraphConditionalHandleCreate @12030
-        cuGraphDebugDotPrint @11030 cuGraphExecBatchMemOpNodeSetParams @11070
+        cuGraphExecBatchMemOpNodeSetParams @11070
         cuGraphExecExternalSemaphoresSignalNodeSetParams @11020
         cuGraphExecExternalSemaphoresWaitNodeSetParams @11020
         cuGraphExternalSemaphoresSignalNodeGetParams @11020
@@ -66,17 +66,14 @@ exports! {
         cuMemDiscardAndPrefetchBatchAsync @13000 +_ptsz cuMemDiscardBatchAsync @13000 +_ptsz
         cuMemExportToShareableHandle @10020 cuMemFree @2000 cuMemGetAccess @10020
         cuMemGetAddressRange @2000 cuMemGetAllocationGranularity @10020
-        cuMemGetAllocationPropertiesFromHandle @10020 cuMemGetDefaultMemPool @13000
-        cuMemGetHandleForAddressRange @11070 cuMemGetInfo @2000 cuMemGetMemPool @13000
-        cuMemHostGetDevicePointer @2020 cuMemImportFromShareableHandle @10020 cuMemMap @10020
-        cuMemPoolExportPointer @11020 cuMemPoolExportToShareableHandle @11020
+        cuMemGetAllocationPropertiesFromHandle @10020 cuMemGetHandleForAddressRange @11070
+        cuMemGetInfo @2000 cuMemHostGetDevicePointer @2020 cuMemImportFromShareableHandle @10020
+        cuMemMap @10020 cuMemPoolExportPointer @11020 cuMemPoolExportToShareableHandle @11020
         cuMemPoolImportFromShareableHandle @11020 cuMemPoolImportPointer @11020
-        cuMemPrefetchBatchAsync @13000 +_ptsz cuMemRangeGetAttribute @8000
-        cuMemRangeGetAttributes @8000 cuMemRelease @10020 cuMemRetainAllocationHandle @11000
-        cuMemSetAccess @10020 cuMemSetMemPool @13000 cuMemUnmap @10020 cuMemcpy2D @2000
-        cuMemcpy2DAsync @2000 cuMemcpy2DUnaligned @2000 cuMemcpy3D @2000 cuMemcpy3DAsync @2000
-        cuMemcpy3DBatchAsync @12080 +_ptsz cuMemcpy3DBatchAsync_v2 @13000 +_ptsz
-        cuMemcpyBatchAsync @12080 +_ptsz cuMemcpyBatchAsync_v2 @13000 +_ptsz cuMemcpyDtoD @2000
+        cuMemPrefetchBatchAsync @13000 +_ptsz cuMemRelease @10020 cuMemRetainAllocationHandle @11000
+        cuMemSetAccess @10020 cuMemUnmap @10020 cuMemcpy2D @2000 cuMemcpy2DAsync @2000
+        cuMemcpy2DUnaligned @2000 cuMemcpy3D @2000 cuMemcpy3DAsync @2000
+        cuMemcpy3DBatchAsync @12080 +_ptsz cuMemcpy3DBatchAsync_v2 @13000 +_ptsz cuMemcpyDtoD @2000
         cuMemcpyDtoDAsync @3000 cuMemcpyDtoH @2000 cuMemcpyDtoHAsync @2000 cuMemcpyHtoD @2000
         cuMemcpyHtoDAsync @2000 cuMemsetD16 @2000 cuMemsetD2D16 @2000 cuMemsetD2D32 @2000
         cuMemsetD2D8 @2000 cuMemsetD32 @2000 cuMemsetD8 @2000 cuModuleGetGlobal @2000

@@ -37,6 +37,13 @@ exports! {
         ) => managed::prefetch(address, bytes, to, flags);
         cudaMemAdvise(address: Address, bytes: u64, advice: u32, location: Location)
             => managed::advise(address, bytes, advice, location);
+        cudaMemRangeGetAttribute(
+            out: Out<i32>, size: usize, attribute: u32, address: Address, bytes: u64,
+        ) => managed::attribute(out, size, attribute, (address, bytes));
+        cudaMemRangeGetAttributes(
+            places: Array<Address>, sizes: Array<usize>, attributes: Array<u32>, count: usize,
+            address: Address, bytes: u64,
+        ) => managed::attributes((places, sizes, attributes), count, (address, bytes));
         cudaStreamAttachMemAsync +_ptsz (_stream: Stream, address: Address, bytes: u64, flags: u32)
             => managed::attach(address, bytes, flags);
 
@@ -53,6 +60,12 @@ exports! {
         cudaDeviceGetMemPool(out: Out<Id>, device: Ordinal) => out.set(pool::current(device).id);
         cudaDeviceSetMemPool(device: Ordinal, pool: Handle<Pool>)
             => pool::set_current(device, pool);
+        cudaMemGetDefaultMemPool(out: Out<Id>, location: In<Location>, kind: i32)
+            => out.set(pool::default(pool::device_at(location.0, kind)?));
+        cudaMemGetMemPool(out: Out<Id>, location: In<Location>, kind: i32)
+            => out.set(pool::current(pool::device_at(location.0, kind)?).id);
+        cudaMemSetMemPool(location: In<Location>, kind: i32, pool: Handle<Pool>)
+            => pool::set_current(pool::device_at(location.0, kind)?, pool);
         cudaMemPoolCreate(out: Out<Id>, properties: In<PoolProperties>)
             => pool::create(out, properties.0);
         cudaMemPoolDestroy(pool: Handle<Pool>) => pool::destroy(pool);

@@ -68,5 +68,11 @@ exports! {
         cudaMemcpyFromSymbolAsync +_ptsz (
             to: Address, symbol: Symbol, bytes: u64, offset: u64, kind: Direction, stream: Stream,
         ) => stream.copy(symbol.read(to, bytes, offset, kind)?);
+
+        // Batches
+        cudaMemcpyBatchAsync +_ptsz (
+            to: Array<Address>, from: Array<Address>, sizes: Array<u64>, count: usize,
+            attributes: Array<CopyAttributes>, starts: Array<usize>, sets: usize, stream: Stream,
+        ) => batch::copy((to, from, sizes, count), (attributes, starts, sets), None, &stream);
     }
 }

@@ -31,6 +31,8 @@ exports! {
         // Devices
         cudaGetDeviceCount(out: Out<i32>) => device::count(out);
         cudaSetDevice(device: Ordinal) => context::select_device(device).map(drop);
+        cudaSetValidDevices(ordinals: Array<i32>, count: i32)
+            => context::prefer_devices(ordinals, count);
         cudaGetDevice(out: Out<i32>) => out.set(device::ordinal(context::current_device()?));
         cudaInitDevice(device: Ordinal, device_flags: u32, flags: u32)
             => device::initialize(device, device_flags, flags);

@@ -9,6 +9,8 @@ exports! {
         cudaGraphCreate(out: Out<Id>, flags: u32) => graph::create(out, flags);
         cudaGraphDestroy(graph: Handle<Graph>) => graph::destroy(graph);
         cudaGraphClone(out: Out<Id>, graph: Handle<Graph>) => graph.duplicate(out);
+        cudaGraphDebugDotPrint(graph: Handle<Graph>, path: Name, _details: u32)
+            => Ok(graph.core.write_dot(path.as_path())?);
         cudaGraphNodeFindInClone(out: Out<Id>, original: Handle<Node>, clone: Handle<Graph>)
             => clone.find_clone(out, &original);
         cudaGraphGetNodes(graph: Handle<Graph>, out: Option<Out<Id>>, count: Out<usize>)

@@ -22,7 +22,7 @@ exports! {
         cudaGLSetGLDevice cudaGLUnmapBufferObject cudaGLUnmapBufferObjectAsync
         cudaGLUnregisterBufferObject cudaGraphAddExternalSemaphoresSignalNode
         cudaGraphAddExternalSemaphoresWaitNode cudaGraphConditionalHandleCreate
-        cudaGraphDebugDotPrint cudaGraphExecExternalSemaphoresSignalNodeSetParams
+        cudaGraphExecExternalSemaphoresSignalNodeSetParams
         cudaGraphExecExternalSemaphoresWaitNodeSetParams
         cudaGraphExternalSemaphoresSignalNodeGetParams
         cudaGraphExternalSemaphoresSignalNodeSetParams cudaGraphExternalSemaphoresWaitNodeGetParams
@@ -39,12 +39,10 @@ exports! {
         cudaLibraryGetUnifiedFunction cudaLogsCurrent cudaLogsDumpToFile cudaLogsDumpToMemory
         cudaLogsRegisterCallback cudaLogsUnregisterCallback
         cudaMemDiscardAndPrefetchBatchAsync +_ptsz cudaMemDiscardBatchAsync +_ptsz
-        cudaMemGetDefaultMemPool cudaMemGetMemPool cudaMemPoolExportPointer
-        cudaMemPoolExportToShareableHandle cudaMemPoolImportFromShareableHandle
-        cudaMemPoolImportPointer cudaMemPrefetchBatchAsync +_ptsz cudaMemRangeGetAttribute
-        cudaMemRangeGetAttributes cudaMemSetMemPool cudaMemcpy3DBatchAsync +_ptsz
-        cudaMemcpyBatchAsync +_ptsz cudaOccupancyMaxActiveClusters
-        cudaOccupancyMaxPotentialClusterSize cudaSetValidDevices
+        cudaMemPoolExportPointer cudaMemPoolExportToShareableHandle
+        cudaMemPoolImportFromShareableHandle cudaMemPoolImportPointer
+        cudaMemPrefetchBatchAsync +_ptsz cudaMemcpy3DBatchAsync +_ptsz
+        cudaOccupancyMaxActiveClusters cudaOccupancyMaxPotentialClusterSize
         cudaSignalExternalSemaphoresAsync +_ptsz cudaUserObjectCreate cudaUserObjectRelease
         cudaUserObjectRetain cudaVDPAUGetDevice cudaVDPAUSetVDPAUDevice
         cudaWaitExternalSemaphoresAsync +_ptsz

@@ -120,6 +120,13 @@ exports! {
             out: Out<Id>, graph: Handle<Graph>, after: Array<Id>, data: Option<Array<EdgeData>>,
             count: usize, work: Out<AnyNode>, api: Api,
         ) => any_node::add(out, &graph, (after, data, count), work, api);
+
+        // Batches
+        cudaMemcpyBatchAsync +_ptsz (
+            to: Array<Address>, from: Array<Address>, sizes: Array<u64>, count: usize,
+            attributes: Array<CopyAttributes>, starts: Array<usize>, sets: usize,
+            culprit: Option<Out<usize>>, stream: Stream,
+        ) => batch::copy((to, from, sizes, count), (attributes, starts, sets), culprit, &stream);
     }
     unsupported {
         cudaLaunchCooperativeKernelMultiDevice cudaSignalExternalSemaphoresAsync_v2 +_ptsz

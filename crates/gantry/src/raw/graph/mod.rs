@@ -1,5 +1,6 @@
 //! Graphs: work that is described once and launched many times.
 
+mod dot;
 mod executable;
 mod memory;
 mod operation;
