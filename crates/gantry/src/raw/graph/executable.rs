@@ -156,7 +156,7 @@ impl Executable {
         let mut state = self.state.lock();
         state
             .plan
-            .check_launch(queue, self.auto_free)
+            .check_launch(self.auto_free)
             .map_err(|error| error.during("launch the graph"))?;
         if let Some(event) = &state.last_launch {
             queue.backend.wait(&**event)?;
@@ -224,7 +224,7 @@ impl Plan {
     }
 
     /// Finds what has gone stale since the snapshot, before anything is queued.
-    fn check_launch(&self, queue: &Queue, auto_free: bool) -> Result<()> {
+    fn check_launch(&self, auto_free: bool) -> Result<()> {
         let mut allocated = rustc_hash::FxHashSet::default();
         for step in self.running() {
             match &step.operation {
@@ -253,7 +253,7 @@ impl Plan {
                 }
                 _ => {}
             }
-            step.child.iter().try_for_each(|child| child.check_launch(queue, auto_free))?;
+            step.child.iter().try_for_each(|child| child.check_launch(auto_free))?;
         }
         Ok(())
     }
