@@ -1,13 +1,15 @@
 // A program for the tests of faults and of profiles to run. Usage: client SCENARIO
+#include <pthread.h>
 #include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "driver.h"
 
-enum { BLOCKS = 8, OUT_OF_MEMORY = 2 };
+enum { BLOCKS = 8, FORKS = 100, OUT_OF_MEMORY = 2, NOT_INITIALIZED = 3 };
 
 static Pointer words;
+static int stop;
 
 static Handle compute(unsigned step) {
   Handle module, kernel = load_kernel(&module, step);
@@ -37,14 +39,34 @@ static void leave_work_in_flight(Handle kernel) {
   for (int i = 0; i < 5000; i++) OK(launch(kernel, blocks, many, NULL));
 }
 
-// The child's calls must fail, and its exit handlers must not wait for threads that it lacks.
-static void fork_and_exit(Handle kernel) {
-  for (int i = 0; i < 200; i++) OK(launch(kernel, BLOCKS, words, NULL));
-  const pid_t child = fork();
-  if (child == 0) exit(launch(kernel, BLOCKS, words, NULL) == 0 || cuCtxSynchronize() == 0);
-  int status = -1;
-  REQUIRE(waitpid(child, &status, 0) == child && status == 0);
-  require_all(words, BLOCKS, 100 + 201, NULL);
+// Spends its time inside the library, holding one lock or another.
+static void *churn(void *context) {
+  OK(cuCtxSetCurrent(context));
+  for (Handle stream; !__atomic_load_n(&stop, __ATOMIC_RELAXED);) {
+    OK(cuStreamCreate(&stream, 1));
+    OK(cuStreamDestroy_v2(stream));
+  }
+  return NULL;
+}
+
+// A child's calls must fail, and neither they nor its exit may wait for threads that it lacks.
+static void fork_and_exit(Handle context, Handle kernel) {
+  pthread_t thread;
+  REQUIRE(pthread_create(&thread, NULL, churn, context) == 0);
+  for (int i = 0; i < FORKS; i++) {
+    OK(launch(kernel, BLOCKS, words, NULL));
+    const pid_t child = fork();
+    if (child == 0) {
+      Handle stream;
+      alarm(60);
+      exit(cuStreamCreate(&stream, 0) != NOT_INITIALIZED || cuCtxSynchronize() != NOT_INITIALIZED);
+    }
+    int status = -1;
+    REQUIRE(waitpid(child, &status, 0) == child && status == 0);
+  }
+  __atomic_store_n(&stop, 1, __ATOMIC_RELAXED);
+  pthread_join(thread, NULL);
+  require_all(words, BLOCKS, 100 + 1 + FORKS, NULL);
 }
 
 // The second load takes its address from the first, which makes it a gather.
@@ -64,11 +86,11 @@ static void gather(void) {
 
 int main(int argc, char **argv) {
   const char *scenario = argc > 1 ? argv[1] : "";
-  start();
+  Handle context = start();
   OK(cuMemAlloc_v2(&words, BLOCKS * BLOCK * 4));
   Handle kernel = compute(1);
   if (!strcmp(scenario, "exhaust")) exhaust_memory();
-  if (!strcmp(scenario, "fork")) fork_and_exit(kernel);
+  if (!strcmp(scenario, "fork")) fork_and_exit(context, kernel);
   if (!strcmp(scenario, "gather")) gather();
   compute(2);
   compute(3);

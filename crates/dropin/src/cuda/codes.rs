@@ -47,8 +47,6 @@ fn of_core(kind: ErrorKind, either: impl Fn(u32, u32) -> u32) -> u32 {
         InvalidPtx | Link => 218,
         NoCompiler => 221,
         File => 301,
-        // A parent's contexts are of no use to its child. Clients know that by this code.
-        System if super::status::is_forked() => 3,
         System => 304,
         WrongDevice => 400,
         NotFound => 500,

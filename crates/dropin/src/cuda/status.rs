@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 use std::ffi::CStr;
-use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::{check_flags, codes, context, error_names};
 use crate::edge::{Address, Api, Cause, Failure, Interface, Out, Result, refuse};
@@ -14,8 +14,7 @@ thread_local! {
     static LAST_ERROR: Cell<u32> = const { Cell::new(0) };
 }
 
-/// The process that opened the driver, or 0.
-static OPENED_BY: AtomicU32 = AtomicU32::new(0);
+static IS_OPEN: AtomicBool = AtomicBool::new(false);
 
 fn c_name(code: u32, api: Api) -> Option<&'static CStr> {
     let status = error_names::find(code)?;
@@ -74,18 +73,14 @@ pub fn initialize(flags: u32) -> Result<()> {
     check_flags(flags, 0)?;
     gantry::raw::devices()?;
     if !is_open() {
-        OPENED_BY.store(std::process::id(), Ordering::Relaxed);
+        crate::edge::fork::close_to_children();
+        IS_OPEN.store(true, Ordering::Relaxed);
     }
     Ok(())
 }
 
 fn is_open() -> bool {
-    OPENED_BY.load(Ordering::Relaxed) != 0
-}
-
-/// Whether this process was forked from one that had opened the driver.
-pub fn is_forked() -> bool {
-    is_open() && OPENED_BY.load(Ordering::Relaxed) != std::process::id()
+    IS_OPEN.load(Ordering::Relaxed)
 }
 
 pub fn peek_last_error() -> u32 {

@@ -2,6 +2,7 @@
 
 mod convert;
 mod failure;
+pub mod fork;
 mod handles;
 mod layout;
 pub mod report;
@@ -80,7 +81,8 @@ pub fn call<I: Interface>(
     arguments: Arguments<'_>,
     body: &mut dyn FnMut() -> Result<()>,
 ) -> I::Status {
-    let outcome = catch_unwind(AssertUnwindSafe(|| I::admit(call.function).and_then(|()| body())));
+    let admit = || fork::admit(call.function).and_then(|()| I::admit(call.function));
+    let outcome = catch_unwind(AssertUnwindSafe(|| admit().and_then(|()| body())));
     let failure = outcome.unwrap_or_else(|_| Err(Failure::panicked())).err();
     let status = failure.as_ref().map_or(I::SUCCESS, I::fail);
     if report::is_tracing(call.api) {

@@ -44,6 +44,7 @@ pub fn initialize() -> Result<()> {
     let mut library = LIBRARY.lock();
     if library.users == 0 {
         let cores = raw::devices()?;
+        crate::edge::fork::close_to_children();
         let [cuda, host] = [Platform::Cuda, Platform::Host].map(|it| Handle::new(it).id);
         let device = |(platform, core)| {
             let (context, spare_queues) = Default::default();
