@@ -3,6 +3,7 @@
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, OnceLock, Weak};
 
+use gantry_device::texture::{Sampler, Texels};
 use gantry_device::{
     Address, Context, Device, DeviceInfo, Error, Event, Fault, Limit, MemoryKind, Module, Queue,
     QueueOrder, Result,
@@ -14,7 +15,7 @@ use crate::memory::Allocator;
 use crate::module::{CpuModule, Modules};
 use crate::process::Process;
 use crate::queue::{CpuEvent, CpuQueue, Families, Streams};
-use crate::services::{Heap, Output};
+use crate::services::{Heap, Output, Textures};
 use crate::sys::{Padded, lock};
 
 /// CUDA's limit on the local memory of a thread.
@@ -36,6 +37,7 @@ pub struct Scope {
     pub families: Families,
     pub output: Output,
     pub heap: Mutex<Heap>,
+    textures: Mutex<Textures>,
     pub stack_bytes: AtomicU32,
     /// The last `%gridid` given out.
     pub launches: AtomicU64,
@@ -103,6 +105,7 @@ impl CpuContext {
             families: Families::default(),
             output: Output::default(),
             heap: Mutex::default(),
+            textures: Mutex::default(),
             stack_bytes: AtomicU32::new(1024),
             launches: AtomicU64::new(0),
         });
@@ -119,6 +122,7 @@ impl Drop for CpuContext {
     fn drop(&mut self) {
         if let Ok(scope) = self.scope() {
             scope.output.flush();
+            lock(&scope.textures).abandon();
         }
     }
 }
@@ -158,6 +162,17 @@ impl Context for CpuContext {
         Ok(scope.modules.add(CpuModule::load(scope.process, image, shared)?))
     }
 
+    fn create_texture(&self, texels: &Texels, sampler: Option<&Sampler>) -> Result<u64> {
+        let scope = self.scope()?;
+        lock(&scope.textures).create(scope, texels, sampler)
+    }
+
+    fn destroy_texture(&self, handle: u64) -> Result<()> {
+        let scope = self.scope()?;
+        lock(&scope.textures).destroy(scope, handle);
+        Ok(())
+    }
+
     fn default_queue(&self) -> Arc<dyn Queue> {
         self.default_queue.clone()
     }
@@ -173,6 +188,7 @@ impl Context for CpuContext {
     fn synchronize(&self) -> Result<()> {
         let scope = self.scope()?;
         scope.streams.unfinished(|_| true).iter().for_each(|position| position.wait());
+        lock(&scope.textures).bury();
         scope.report()
     }
 

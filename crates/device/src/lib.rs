@@ -6,6 +6,7 @@
 mod attributes;
 mod error;
 mod info;
+pub mod texture;
 
 use std::any::Any;
 use std::sync::Arc;
@@ -16,6 +17,7 @@ use gantry_image::Image;
 
 pub use error::{Error, Fault, FaultKind, Result};
 pub use info::{DeviceInfo, KernelInfo, Limit};
+use texture::{Sampler, Texels};
 
 /// An address that host and device share.
 pub type Address = u64;
@@ -31,7 +33,8 @@ pub trait Device: Send + Sync {
     /// Opens a context, which starts with no fault and default limits.
     fn create_context(&self) -> Result<Arc<dyn Context>>;
 
-    /// Opens the context that the device shares with other libraries of the process, if it has such.
+    /// Opens the context that the device shares with other libraries of the process, if it has
+    /// such.
     fn open_primary_context(&self) -> Result<Arc<dyn Context>> {
         self.create_context()
     }
@@ -95,6 +98,16 @@ pub trait Context: Any + Send + Sync {
         Err(Error::Unsupported("this device cannot share a module's variables with another".into()))
     }
 
+    /// Makes a texture, or with no sampler a surface, and returns the handle that kernels use.
+    fn create_texture(&self, _texels: &Texels, _sampler: Option<&Sampler>) -> Result<u64> {
+        Err(Error::Unsupported("gantry has no textures or surfaces on this device".into()))
+    }
+
+    /// Destroys a live texture or surface once the work queued so far is over, without waiting.
+    fn destroy_texture(&self, _handle: u64) -> Result<()> {
+        Err(Error::Unsupported("gantry has no textures or surfaces on this device".into()))
+    }
+
     /// CUDA's legacy default stream.
     fn default_queue(&self) -> Arc<dyn Queue>;
 
@@ -113,7 +126,8 @@ pub trait Context: Any + Send + Sync {
     /// Sets a limit for later launches.
     fn set_limit(&self, limit: Limit, value: u64) -> Result<()>;
 
-    /// Lets this context's kernels reach the memory of `peer`, a context of a peer device, or ends that.
+    /// Lets this context's kernels reach the memory of `peer`, a context of a peer device, or ends
+    /// that.
     fn set_peer_access(&self, _peer: &dyn Context, _enabled: bool) -> Result<()> {
         Ok(())
     }

@@ -46,10 +46,10 @@ fn calls_are_traced() {
 }
 
 fn reasons_are_rate_limited() {
-    let body = "long i; for (i = 1; i < 99; ++i) cudaFree(i << 16), cudaMallocArray(); return 0;";
+    let body = "long i; for (i = 1; i < 99; ++i) cudaFree(i << 16), cudaArrayGetPlane(); return 0;";
     let finished = client(body, "-lcudart").under_gantry("./a.out").success();
     assert_eq!(finished.stderr.matches("error: cannot free").count(), 5, "{finished}");
-    assert_eq!(finished.stderr.matches("does not implement `cudaMallocArray`").count(), 1);
+    assert_eq!(finished.stderr.matches("does not implement `cudaArrayGetPlane`").count(), 1);
     finished.says("`cudaFree` failed with cudaErrorInvalidValue; more of these are not shown");
 }
 

@@ -5,6 +5,7 @@ mod float;
 mod heap;
 mod output;
 mod printf;
+mod texture;
 
 use std::io::{self, Write};
 use std::sync::OnceLock;
@@ -15,6 +16,7 @@ use gantry_device::FaultKind;
 use gantry_simt::runtime::{BlockContext, Service};
 pub use heap::Heap;
 pub use output::Output;
+pub use texture::Textures;
 
 use crate::block::{Call, Failure};
 use crate::guard::{self, Crash};
@@ -61,6 +63,7 @@ fn answer(call: &mut Call, service: Service, arguments: [u64; 8]) -> Result<u64,
             0
         }
         Service::DeviceRuntime => device_runtime::serve(scope, &call.block, [a, b, c])?,
+        Service::TextureFault => return Err(texture::explain(arguments)),
         Service::Nanoseconds => nanoseconds(),
         Service::FmaF64 => float::fma(a, b, c, rounding),
         Service::MulF64 => float::mul(a, b, rounding),

@@ -67,6 +67,7 @@ fn of_raw(kind: RawErrorKind, either: impl Fn(u32, u32) -> u32) -> u32 {
     use RawErrorKind::*;
     match kind {
         InvalidPointer => 1,
+        FiltersIntegers => either(26, 1),
         InvalidPitch => either(12, 1),
         InvalidSymbol => either(13, 500),
         InvalidKernel => either(98, 400),

@@ -363,4 +363,5 @@ fn forget_destroyed() {
     Handle::<event::Event>::destroy_all(|event| event.0.context().is_destroyed());
     module::forget_destroyed();
     pool::forget_freed();
+    super::texture::forget_destroyed();
 }

@@ -6,7 +6,8 @@ use super::codes;
 use super::stream::{DefaultStream, Stream};
 use super::structs::{self, DriverCopy, DriverCopy2D, PitchedPointer, Position};
 use super::structs::{RuntimeCopy, RuntimePeerCopy};
-use crate::edge::{Address, Cause, FromC, Id, Parameter, Result, refuse};
+use super::texture::CudaArray;
+use crate::edge::{Address, FromC, Handle, Id, Parameter, Result, refuse};
 
 /// A `cudaMemcpyKind`: what the caller says about the two sides.
 #[derive(Clone, Copy)]
@@ -36,6 +37,15 @@ impl Direction {
             4 => Self::INFERRED,
             _ => refuse!(codes::INVALID_MEMCPY_DIRECTION, "there is no kind of copy {kind}"),
         })
+    }
+
+    /// Fails if it says that a side which is an array is on the host.
+    pub fn check_arrays(self, to_array: bool, from_array: bool) -> Result<()> {
+        let on_host = |side| !self.inferred && side != Side::Device;
+        if to_array && on_host(self.to) || from_array && on_host(self.from) {
+            refuse!(codes::INVALID_MEMCPY_DIRECTION, "the kind of copy puts an array on the host");
+        }
+        Ok(())
     }
 
     pub fn linear(self, to: Address, from: Address, bytes: u64) -> Transfer {
@@ -95,11 +105,30 @@ impl Submit for DefaultStream {
     }
 }
 
-fn no_arrays(arrays: [Id; 2]) -> Result<()> {
-    if arrays != [Id::NULL; 2] {
-        refuse!("a side of the copy is a CUDA array, and gantry has made none");
+/// One side of the runtime's copy in three dimensions: an array or a pointer, and a position.
+type RuntimeSide = (Side, Id, PitchedPointer, Position);
+
+/// Where there is an array, the width and that side's position count in its texels.
+fn runtime_transfer(sides: [RuntimeSide; 2], size: structs::Extent) -> Result<Transfer> {
+    let find = |(_, id, pointer, _): RuntimeSide| match (id.is_null(), pointer.ptr.is_null()) {
+        (true, _) => Ok(None),
+        (false, true) => Handle::<CudaArray>::get(id).map(Some),
+        (false, false) => refuse!("a side of the copy is both an array and a pointer"),
+    };
+    let arrays = [find(sides[0])?, find(sides[1])?];
+    let mut texel_sizes = arrays.iter().flatten().map(|array| array.texel_bytes());
+    let texel = texel_sizes.next().unwrap_or(1);
+    if let Some(other) = texel_sizes.find(|&other| other != texel) {
+        refuse!("the arrays' texels differ in size: {texel} and {other} bytes");
     }
-    Ok(())
+    let extent = Extent { width: size.width.saturating_mul(texel), ..extent(size) };
+    let locate = |index: usize| match (&arrays[index], sides[index]) {
+        (Some(array), (.., Position { x, y, z })) => {
+            array.place([x.saturating_mul(texel), y, z], extent)
+        }
+        (None, (side, _, pointer, position)) => Ok(place(side, pointer, position)),
+    };
+    Ok(Transfer { to: locate(0)?, from: locate(1)?, extent })
 }
 
 fn place(side: Side, pointer: PitchedPointer, Position { x, y, z }: Position) -> Place {
@@ -112,13 +141,13 @@ fn extent(structs::Extent { width, height, depth }: structs::Extent) -> Extent {
 
 impl RuntimeCopy {
     pub fn transfer(self) -> Result<Transfer> {
-        no_arrays([self.srcArray, self.dstArray])?;
         let direction = Direction::of_kind(self.kind)?;
-        Ok(Transfer {
-            to: place(direction.to, self.dstPtr, self.dstPos),
-            from: place(direction.from, self.srcPtr, self.srcPos),
-            extent: extent(self.extent),
-        })
+        direction.check_arrays(!self.dstArray.is_null(), !self.srcArray.is_null())?;
+        let to = (direction.to, self.dstArray, self.dstPtr, self.dstPos);
+        runtime_transfer(
+            [to, (direction.from, self.srcArray, self.srcPtr, self.srcPos)],
+            self.extent,
+        )
     }
 
     pub fn of(Transfer { to, from, extent: Extent { width, height, depth } }: Transfer) -> Self {
@@ -149,25 +178,22 @@ fn is_on_device(place: Place) -> bool {
 
 impl RuntimePeerCopy {
     pub fn transfer(self) -> Result<Transfer> {
-        no_arrays([self.srcArray, self.dstArray])?;
         raw::device(self.srcDevice.into())?;
         raw::device(self.dstDevice.into())?;
-        Ok(Transfer {
-            to: place(Side::Device, self.dstPtr, self.dstPos),
-            from: place(Side::Device, self.srcPtr, self.srcPos),
-            extent: extent(self.extent),
-        })
+        let to = (Side::Device, self.dstArray, self.dstPtr, self.dstPos);
+        runtime_transfer([to, (Side::Device, self.srcArray, self.srcPtr, self.srcPos)], self.extent)
     }
 }
 
 const HOST: i32 = 1;
 const DEVICE: i32 = 2;
+const ARRAY: i32 = 3;
 
 fn driver_side(memory_type: i32, host: Address, device: Address) -> Result<(Side, u64)> {
     match memory_type {
         HOST => Ok((Side::Any, host.0)),
         DEVICE => Ok((Side::Device, device.0)),
-        3 => refuse!(Cause::UNSUPPORTED, "gantry has no CUDA arrays to copy to or from"),
+
         4 => Ok((Side::Any, device.0)),
         _ => refuse!("there is no type of memory {memory_type}"),
     }
@@ -186,18 +212,27 @@ impl DriverCopy {
                 (or(pitch, origin[0], extent.width), or(rows, origin[1], extent.height));
             Place { origin, ..Place::pitched(side, address, pitch, rows) }
         };
-        let to = driver_side(self.dstMemoryType, self.dstHost, self.dstDevice)?;
-        let from = driver_side(self.srcMemoryType, self.srcHost, self.srcDevice)?;
-        Ok(Transfer {
-            to: place(to, self.dstPitch, self.dstHeight, [self.dstXInBytes, self.dstY, self.dstZ]),
-            from: place(
-                from,
+        let (to, from) =
+            ([self.dstXInBytes, self.dstY, self.dstZ], [self.srcXInBytes, self.srcY, self.srcZ]);
+        let to = match self.dstMemoryType {
+            ARRAY => Handle::<CudaArray>::get(self.dstArray)?.place(to, extent)?,
+            other => place(
+                driver_side(other, self.dstHost, self.dstDevice)?,
+                self.dstPitch,
+                self.dstHeight,
+                to,
+            ),
+        };
+        let from = match self.srcMemoryType {
+            ARRAY => Handle::<CudaArray>::get(self.srcArray)?.place(from, extent)?,
+            other => place(
+                driver_side(other, self.srcHost, self.srcDevice)?,
                 self.srcPitch,
                 self.srcHeight,
-                [self.srcXInBytes, self.srcY, self.srcZ],
+                from,
             ),
-            extent,
-        })
+        };
+        Ok(Transfer { to, from, extent })
     }
 
     pub fn of(Transfer { to, from, extent }: Transfer) -> Self {
@@ -225,8 +260,8 @@ impl DriverCopy2D {
             };
         }
         let copy = widen!(
-            srcXInBytes srcY srcMemoryType srcHost srcDevice srcPitch
-            dstXInBytes dstY dstMemoryType dstHost dstDevice dstPitch WidthInBytes Height
+            srcXInBytes srcY srcMemoryType srcHost srcDevice srcArray srcPitch
+            dstXInBytes dstY dstMemoryType dstHost dstDevice dstArray dstPitch WidthInBytes Height
         );
         copy.transfer()
     }

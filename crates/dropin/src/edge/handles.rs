@@ -32,6 +32,8 @@ pub enum Kind {
     Graph,
     Node,
     Executable,
+    Array,
+    MipmappedArray,
 }
 
 impl Kind {
@@ -39,6 +41,8 @@ impl Kind {
         match self {
             Self::Pool => "memory pool".into(),
             Self::Link => "link state".into(),
+            Self::Array => "CUDA array".into(),
+            Self::MipmappedArray => "mipmapped array".into(),
             Self::Node => "graph node".into(),
             Self::Executable => "executable graph".into(),
             other => format!("{other:?}").to_lowercase(),

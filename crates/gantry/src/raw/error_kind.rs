@@ -57,6 +57,8 @@ pub enum RawErrorKind {
     CaptureWrongThread,
     /// An executable graph cannot be updated to match another graph.
     GraphUpdate,
+    /// A texture would blend texels that it reads as integers.
+    FiltersIntegers,
 }
 
 impl From<RawErrorKind> for ErrorKind {

@@ -21,6 +21,7 @@ mod operand;
 mod scope;
 mod spaces;
 mod special;
+mod texture;
 mod video;
 mod warp;
 

@@ -198,6 +198,13 @@ impl<'m> Lowerer<'m, '_> {
         })
     }
 
+    pub fn element_count(&mut self, operand: &'m Operand) -> Result<usize> {
+        Ok(match operand {
+            Operand::Vector(items) => items.len(),
+            _ => self.parts(operand)?.map_or(1, |parts| parts.len()),
+        })
+    }
+
     /// `count` elements from braces, from a vector register, or from one scalar.
     pub fn read_elements(
         &mut self,

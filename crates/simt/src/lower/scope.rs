@@ -164,6 +164,9 @@ impl<'m> Lowerer<'m, '_> {
                 }
                 Ok(binding)
             }
+            _ if variable.ty.is_opaque() => Err(self.unsupported(format!(
+                "`{name}` is a texture, sampler or surface reference; the CPU has only objects"
+            ))),
             _ => Err(self.unsupported(format!("the CPU cannot use a variable like `{name}`"))),
         }
     }

@@ -1,6 +1,7 @@
 //! What the code asks the runtime to do.
 
 pub mod device_runtime;
+pub mod texture;
 
 /// What a thread can ask of the runtime, with the arguments that it passes.
 #[repr(u32)]
@@ -29,4 +30,7 @@ pub enum Service {
     /// `(function, thread, arguments)`: calls one of [`device_runtime::FUNCTIONS`] for the thread
     /// with this index in its block. `arguments` is the address of its words.
     DeviceRuntime,
+    /// `(misuse, handle, bytes, x, y, z, layer)`: fails the block for a [`texture::Misuse`]. The
+    /// size and the coordinates are those of a surface access.
+    TextureFault,
 }

@@ -1,0 +1,187 @@
+//! Texture and surface objects. Generated code reads their descriptors, and asks for nothing but
+//! an explanation when it cannot.
+
+use std::collections::VecDeque;
+
+use gantry_device::texture::{AddressMode, ChannelKind, Sampler, Storage, Texels};
+use gantry_device::{Address, Error, FaultKind, Result};
+use gantry_simt::runtime::service::texture::{
+    Addressing, Axis, Conversion, Descriptor, Kind, Misuse,
+};
+use smallvec::SmallVec;
+
+use crate::block::Failure;
+use crate::context::Scope;
+use crate::guard;
+use crate::queue::Position;
+
+/// So many destroyed descriptors wait before one is used again, so that a stale handle is found
+/// out.
+const QUARANTINE: usize = 256;
+
+/// A context's descriptors, which lie in its device memory.
+#[derive(Default)]
+pub struct Textures {
+    /// Destroyed objects that queued work may still use, and where that work ends.
+    dying: VecDeque<(Address, SmallVec<[Position; 4]>)>,
+    dead: VecDeque<Address>,
+    srgb_table: Option<Address>,
+}
+
+impl Textures {
+    pub fn create(
+        &mut self,
+        scope: &Scope,
+        texels: &Texels,
+        sampler: Option<&Sampler>,
+    ) -> Result<u64> {
+        let mut descriptor = describe(texels, sampler)?;
+        if descriptor.conversion == Conversion::Srgb as u32 {
+            descriptor.srgb_table = self.srgb_table(scope)?;
+        }
+        self.bury();
+        let reused = (self.dead.len() > QUARANTINE).then(|| self.dead.pop_front()).flatten();
+        let handle = reused.map_or_else(|| scope.allocate(size_of::<Descriptor>() as u64), Ok)?;
+        // SAFETY: it was allocated for a descriptor, and no valid kernel has its address.
+        unsafe { (handle as *mut Descriptor).write(descriptor) };
+        Ok(handle)
+    }
+
+    pub fn destroy(&mut self, scope: &Scope, handle: u64) {
+        self.dying.push_back((handle, scope.streams.unfinished(|_| true)));
+        self.bury();
+    }
+
+    /// Invalidates the destroyed objects that no work can use any more.
+    pub fn bury(&mut self) {
+        let is_unused =
+            |(_, ends): &mut (_, SmallVec<[Position; 4]>)| ends.iter().all(Position::is_reached);
+        while let Some((handle, _)) = self.dying.pop_front_if(is_unused) {
+            // SAFETY: descriptors are never freed, and the work that may read this one is over.
+            unsafe { (*(handle as *mut Descriptor)).kind = 0 };
+            self.dead.push_back(handle);
+        }
+    }
+
+    /// Lets go of the streams that destroyed objects wait for, which hold their context.
+    pub fn abandon(&mut self) {
+        self.dying.clear();
+    }
+
+    fn srgb_table(&mut self, scope: &Scope) -> Result<Address> {
+        if let Some(table) = self.srgb_table {
+            return Ok(table);
+        }
+        let values: [f32; 256] = std::array::from_fn(|level| match level as f64 / 255.0 {
+            dark @ ..=0.04045 => (dark / 12.92) as f32,
+            light => ((light + 0.055) / 1.055).powf(2.4) as f32,
+        });
+        let table = scope.allocate(size_of_val(&values) as u64)?;
+        // SAFETY: it was just allocated for these values.
+        unsafe { (table as *mut [f32; 256]).write(values) };
+        Ok(*self.srgb_table.insert(table))
+    }
+}
+
+fn describe(texels: &Texels, sampler: Option<&Sampler>) -> Result<Descriptor> {
+    use ChannelKind::*;
+    let kind = match (sampler, texels.storage) {
+        (None, _) => Kind::Surface,
+        (_, Storage::Linear) => Kind::Linear,
+        (_, Storage::Cubemap) => Kind::Cubemap,
+        _ => Kind::Texture,
+    };
+    let (format, sampler) = (texels.format, sampler.copied().unwrap_or_default());
+    if sampler.is_seamless && sampler.blends_texels {
+        return Err(Error::Unsupported(
+            "the CPU cannot filter across the faces of a cubemap".into(),
+        ));
+    }
+    let is_signed = matches!(format.kind, Signed | SignedFraction);
+    let conversion = match (format.kind, format.bits) {
+        (Float, 16) => Conversion::Half,
+        (_, 32) => Conversion::None,
+        _ if !format.gives_floats(sampler.reads_fractions) => Conversion::None,
+        (Unsigned | UnsignedFraction, 8) if sampler.is_srgb => Conversion::Srgb,
+        _ => Conversion::Normalized,
+    };
+    let axis = |index: usize| {
+        let may_repeat = sampler.has_normalized_coordinates && !sampler.is_seamless;
+        let addressing = match sampler.address_modes[index] {
+            _ if index == 0 && kind == Kind::Linear => Addressing::Border,
+            _ if texels.size[index] == 0 => Addressing::Clamp,
+            AddressMode::Wrap if may_repeat => Addressing::Wrap,
+            AddressMode::Mirror if may_repeat => Addressing::Mirror,
+            AddressMode::Border if !sampler.is_seamless => Addressing::Border,
+            _ => Addressing::Clamp,
+        };
+        Axis { size: texels.size[index].max((index > 0).into()), addressing: addressing as u32 }
+    };
+    let levels = texels.level_starts.len();
+    let in_steps = |level: f32| (level.clamp(-64.0, 64.0) * 256.0) as i32;
+    let mut descriptor = Descriptor {
+        kind: kind as u32,
+        channels: format.channels,
+        base: texels.address,
+        axes: [0, 1, 2].map(axis),
+        layers: texels.layers.max(1),
+        array_size: texels.layers / if texels.storage == Storage::Cubemap { 6 } else { 1 },
+        row_texels: texels.row_texels,
+        channel_shift: (format.bits / 8).ilog2(),
+        is_signed: is_signed.into(),
+        conversion: conversion as u32,
+        full_scale: (u32::MAX >> (32 - format.bits + u32::from(is_signed))) as f32,
+        is_filtered: sampler.blends_texels.into(),
+        is_normalized: sampler.has_normalized_coordinates.into(),
+        border: if kind == Kind::Linear { [0; 4] } else { sampler.border.map(f32::to_bits) },
+        levels: levels as u32,
+        blends_levels: (sampler.blends_levels && levels > 1).into(),
+        level_bias: in_steps(sampler.level_bias),
+        level_range: sampler.level_range.map(|it| in_steps(it).clamp(0, 256 * (levels as i32 - 1))),
+        ..Descriptor::default()
+    };
+    descriptor.level_starts[..levels].copy_from_slice(&texels.level_starts);
+    Ok(descriptor)
+}
+
+/// [`Service::TextureFault`](gantry_simt::runtime::Service::TextureFault)
+pub fn explain([misuse, handle, bytes, x, y, z, layer, _]: [u64; 8]) -> Failure {
+    // SAFETY: any bytes are a valid descriptor.
+    let as_descriptor =
+        |bytes: [u8; size_of::<Descriptor>()]| unsafe { std::mem::transmute(bytes) };
+    let descriptor: Descriptor = guard::read(handle).map(as_descriptor).unwrap_or_default();
+    let kinds = [
+        (Kind::Linear, "a texture over linear memory, which only `tex1Dfetch` reads"),
+        (Kind::Texture, "a texture that is no cubemap"),
+        (Kind::Cubemap, "a cubemap texture"),
+        (Kind::Surface, "a surface"),
+    ];
+    let found = kinds.iter().find(|(kind, _)| *kind as u32 == descriptor.kind);
+    let found = found.map_or("an object that was destroyed or never created", |(_, noun)| noun);
+    let misused = |wanted| format!("used {handle:#x} as a {wanted}, but it is {found}");
+    let [x, y, z] = [x, y, z].map(|coordinate| coordinate as i32);
+    let access = format!(
+        "touched {bytes} bytes of a surface at byte {x}, row {y}, slice {z}, layer {layer}"
+    );
+    let (kind, what) = match Misuse::ALL[misuse as usize] {
+        Misuse::NoTexture | Misuse::NoSampledTexture => {
+            (FaultKind::IllegalAddress, misused("texture"))
+        }
+        Misuse::NoCubemap => (FaultKind::IllegalAddress, misused("cubemap")),
+        Misuse::NoSurface => (FaultKind::IllegalAddress, misused("surface")),
+        Misuse::Misaligned => (
+            FaultKind::MisalignedAddress,
+            format!(
+                "{access}, which is misaligned\n  note: a surface's x counts in bytes, not texels"
+            ),
+        ),
+        Misuse::Outside => {
+            let ([width, height, depth], layers) =
+                (descriptor.axes.map(|it| it.size), descriptor.layers);
+            let row = (width * descriptor.channels) << descriptor.channel_shift;
+            let size = format!("{row} x {height} x {depth} x {layers}");
+            (FaultKind::IllegalAddress, format!("{access}, outside its {size}"))
+        }
+    };
+    Failure::Service(kind, what)
+}

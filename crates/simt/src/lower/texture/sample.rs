@@ -1,0 +1,160 @@
+//! Picks the texels around a point, and blends them.
+
+use std::mem::offset_of;
+
+use super::coordinates::{FRACTION_BITS, Line, STEPS, to_float};
+use super::{GLOBAL, Object, field, variable};
+use crate::ir::{Builder, Type, Value, Values};
+use crate::runtime::service::texture::Descriptor;
+
+const CHANNELS: &[usize] = &[0, 1, 2, 3];
+
+/// A place in a texture.
+pub struct Point<'a, 'f> {
+    pub object: Object<'a, 'f>,
+    pub layer: Option<Value>,
+    pub coordinates: Values,
+    /// Texels to add to each coordinate. There may be none.
+    pub offsets: Values,
+    /// Whether coordinates count in whole sizes, or `None` if they are integers.
+    pub is_normalized: Option<Value>,
+}
+
+/// The two texels on either side of a point, along one axis.
+struct Span {
+    /// What each adds to a texel's index.
+    steps: [Value; 2],
+    outside: [Value; 2],
+    /// The weight of the second.
+    fraction: Value,
+}
+
+/// The texels around a point in one level.
+struct Footprint {
+    start: Value,
+    spans: Vec<Span>,
+}
+
+impl Footprint {
+    /// The index, the border test and the weight of the corner whose bits choose a side of each
+    /// span.
+    fn corner(&self, b: &Builder<'_>, number: Value) -> (Value, Value, Value) {
+        let whole = (self.start, b.int(Type::I1, 0), b.like(number, 1.0));
+        self.spans.iter().zip(0..).fold(whole, |(texel, outside, weight), (span, axis)| {
+            let pick =
+                |[near, far]: [Value; 2]| b.select(b.eq(b.and(number, 1 << axis), 0), near, far);
+            let share = pick([b.fsub(b.like(number, 1.0), span.fraction), span.fraction]);
+            (
+                b.add(texel, pick(span.steps)),
+                b.or(outside, pick(span.outside)),
+                b.fmul(weight, share),
+            )
+        })
+    }
+}
+
+fn fraction_of(b: &Builder<'_>, position: Value, is_wanted: Value) -> Value {
+    let steps = b.and(position, b.select(is_wanted, STEPS - 1, b.word(0)));
+    b.fmul(to_float(b, steps), 1.0 / f64::from(STEPS))
+}
+
+/// Builds a loop that runs `count` times, which is at least once.
+fn repeat(b: &Builder<'_>, count: Value, body: impl FnOnce(Value)) {
+    let (turn, again) = (variable(b, b.word(0)), b.new_block());
+    b.fall_into(again);
+    body(turn);
+    b.assign(turn, b.add(turn, 1));
+    b.branch_if(b.ult(turn, count), again);
+}
+
+impl Point<'_, '_> {
+    fn footprint(&self, level: Value, is_between: Value) -> Footprint {
+        let (object, b) = (self.object, self.object.b);
+        let shrink =
+            |size| if b.constant(level) == Some(0) { size } else { b.smax(b.lshr(size, level), 1) };
+        let [width, height, depth] = [0, 1, 2].map(|axis| shrink(object.size(axis)));
+        let row = shrink(field!(object, row_texels));
+        let strides = [b.word(1), row, b.mul(row, height)];
+
+        let starts = b.add(object.handle, offset_of!(Descriptor, level_starts) as u64);
+        let start = b.load(GLOBAL, b.add(starts, b.mul(b.cast(level, Type::I64), 4)), Type::I32);
+        let start =
+            self.layer.map_or(start, |layer| b.add(start, b.mul(layer, b.mul(strides[2], depth))));
+        let span = |(axis, &coordinate): (usize, &Value)| {
+            let line = Line { object, axis, size: [width, height, depth][axis] };
+            let offset = self.offsets.get(axis).copied();
+            let (index, fraction) = match self.is_normalized {
+                None => (offset.map_or(coordinate, |offset| b.add(coordinate, offset)), b.word(0)),
+                Some(is_normalized) => {
+                    let scale = line.scale(is_normalized);
+                    let moved = |offset| b.fadd(coordinate, b.fdiv(to_float(b, offset), scale));
+                    let position =
+                        line.position(offset.map_or(coordinate, moved), scale, is_between);
+                    (b.ashr(position, FRACTION_BITS), fraction_of(b, position, is_between))
+                }
+            };
+            let sides = [0, 1].map(|side| line.resolve(b.add(index, side)));
+            Span {
+                steps: sides.map(|it| b.mul(it.0, strides[axis])),
+                outside: sides.map(|it| it.1),
+                fraction,
+            }
+        };
+        Footprint { start, spans: self.coordinates.iter().enumerate().map(span).collect() }
+    }
+
+    /// One channel of each of the four texels around it, anticlockwise from the lower left.
+    pub fn gather(&self, channel: usize) -> Values {
+        let b = self.object.b;
+        let footprint = self.footprint(b.word(0), b.int(Type::I1, 1));
+        let corners = [2, 3, 1, 0].into_iter().map(|number| footprint.corner(b, b.word(number)));
+        corners
+            .flat_map(|(texel, outside, _)| self.object.read(texel, outside, &[channel]))
+            .collect()
+    }
+
+    /// Its four channels, at a level of detail or else in level 0.
+    pub fn sample(&self, detail: Option<Value>) -> Values {
+        let (object, b) = (self.object, self.object.b);
+        let position = detail.map(|detail| object.level_position(detail));
+        let nearest_level = |position| b.lshr(b.add(position, STEPS / 2), FRACTION_BITS);
+        if self.is_normalized.is_none() {
+            let level = position.map_or(b.word(0), nearest_level);
+            let (texel, outside, _) =
+                self.footprint(level, b.int(Type::I1, 0)).corner(b, b.word(0));
+            return object.read(texel, outside, CHANNELS);
+        }
+
+        let sums: Values = CHANNELS.iter().map(|_| variable(b, b.like(b.word(0), -0.0))).collect();
+        let Some(position) = position else {
+            self.add_level(&sums, b.word(0), b.like(b.word(0), 1.0), b.int(Type::I1, 0));
+            return sums;
+        };
+        let blends = b.ne(field!(object, blends_levels), 0);
+        let first = b.select(blends, b.lshr(position, FRACTION_BITS), nearest_level(position));
+        let fraction = fraction_of(b, position, blends);
+        repeat(b, b.select(blends, 2, b.word(1)), |turn| {
+            let level = b.umin(b.add(first, turn), b.sub(field!(object, levels), 1));
+            let share = b.select(b.eq(turn, 0), b.fsub(b.like(turn, 1.0), fraction), fraction);
+            self.add_level(&sums, level, share, blends);
+        });
+        sums
+    }
+
+    /// A loop over the corners keeps the code small, and without filtering it runs once.
+    fn add_level(&self, sums: &[Value], level: Value, share: Value, blends_levels: Value) {
+        let (object, b) = (self.object, self.object.b);
+        let is_filtered = b.ne(field!(object, is_filtered), 0);
+        let (footprint, is_sum) =
+            (self.footprint(level, is_filtered), b.or(is_filtered, blends_levels));
+        repeat(b, b.select(is_filtered, 1 << self.coordinates.len(), b.word(1)), |number| {
+            let (texel, outside, weight) = footprint.corner(b, number);
+            let weight = b.fmul(weight, share);
+            for (&sum, value) in sums.iter().zip(object.read(texel, outside, CHANNELS)) {
+                // A texel of no weight counts for nothing, even if it is infinite.
+                let blended = b.select(b.eq(weight, 0), sum, b.fma(weight, value, sum));
+                b.assign(sum, b.select(is_sum, blended, value));
+            }
+        });
+    }
+}
