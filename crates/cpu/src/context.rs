@@ -5,12 +5,11 @@ use std::sync::{Arc, Mutex, OnceLock, Weak};
 
 use gantry_device::texture::{Sampler, Texels};
 use gantry_device::{
-    Address, Context, Device, DeviceInfo, Error, Event, Fault, Limit, MemoryKind, Module, Queue,
+    Address, Context, DeviceInfo, Error, Event, Fault, Limit, MemoryKind, Module, Queue,
     QueueOrder, Result,
 };
 use gantry_image::Image;
 
-use crate::device::CpuDevice;
 use crate::memory::Allocator;
 use crate::module::{CpuModule, Modules};
 use crate::process::Process;
@@ -90,13 +89,12 @@ pub struct CpuContext {
 }
 
 impl CpuContext {
-    pub fn new(process: &'static Process) -> Self {
-        let device = CpuDevice::new().expect("it fails only if there is no `Process`");
+    pub fn new(process: &'static Process, device: DeviceInfo, ordinal: i32) -> Self {
         let scope = Arc::new_cyclic(|this| Scope {
             this: this.clone(),
             process,
-            device: device.info().clone(),
-            ordinal: 0,
+            device,
+            ordinal,
             fault: OnceLock::new(),
             has_failed: Padded::default(),
             memory: Mutex::new(Allocator::new(&process.budget)),

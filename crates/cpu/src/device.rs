@@ -1,6 +1,7 @@
 //! The device that the CPU presents.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicI32, Ordering};
 
 use gantry_abi::Dim3;
 use gantry_device::{Context, Device, DeviceInfo, Result};
@@ -23,6 +24,7 @@ const WARP: u32 = gantry_simt::runtime::WARP as u32;
 #[derive(Debug)]
 pub struct CpuDevice {
     info: DeviceInfo,
+    ordinal: AtomicI32,
 }
 
 impl CpuDevice {
@@ -51,7 +53,7 @@ impl CpuDevice {
             registers_per_block: THREADS_PER_MULTIPROCESSOR * REGISTERS_PER_THREAD,
             constant_bytes: 64 << 10,
         };
-        Ok(Self { info })
+        Ok(Self { info, ordinal: AtomicI32::new(0) })
     }
 }
 
@@ -65,8 +67,13 @@ impl Device for CpuDevice {
         Ok((budget.free(), budget.total))
     }
 
+    fn set_ordinal(&self, ordinal: i32) {
+        self.ordinal.store(ordinal, Ordering::Relaxed);
+    }
+
     fn create_context(&self) -> Result<Arc<dyn Context>> {
-        Ok(Arc::new(CpuContext::new(Process::get()?)))
+        let ordinal = self.ordinal.load(Ordering::Relaxed);
+        Ok(Arc::new(CpuContext::new(Process::get()?, self.info.clone(), ordinal)))
     }
 }
 

@@ -30,6 +30,9 @@ pub trait Device: Send + Sync {
     /// Free and total bytes of device memory.
     fn memory(&self) -> Result<(u64, u64)>;
 
+    /// Tells it the number by which the program knows it, for the contexts opened from now on.
+    fn set_ordinal(&self, _ordinal: i32) {}
+
     /// Opens a context, which starts with no fault and default limits.
     fn create_context(&self) -> Result<Arc<dyn Context>>;
 

@@ -35,6 +35,7 @@ pub struct Context {
 
 impl Context {
     pub(super) fn new(device: &'static Device, flags: u32, primary: bool) -> Result<Arc<Self>> {
+        device.backend.set_ordinal(device.ordinal() as i32);
         let backend = match primary {
             true => device.backend.open_primary_context()?,
             false => device.backend.create_context()?,
