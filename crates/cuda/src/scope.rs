@@ -60,8 +60,8 @@ impl Scope {
     pub fn primary(gpu: &'static Gpu) -> Result<Arc<Self>> {
         let (driver, mut handle) = (gpu.driver, Handle::NULL);
         // SAFETY: it writes one handle.
-        driver
-            .check(unsafe { call!(driver, cuDevicePrimaryCtxRetain(&mut handle, gpu.handle)) })?;
+        let outcome = unsafe { call!(driver, cuDevicePrimaryCtxRetain(&mut handle, gpu.handle)) };
+        driver.check(outcome)?;
         Ok(Self::new(gpu, handle, true))
     }
 

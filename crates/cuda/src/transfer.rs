@@ -78,6 +78,7 @@ impl CudaQueue {
         // SAFETY: as above.
         let queued =
             self.call(gather).and_then(|()| unsafe { self.copy_rows(to, staging, extent) });
+        self.scope.deferred.note_work();
         queued.and(self.scope.discard(Garbage::Staging { address, bytes }))
     }
 

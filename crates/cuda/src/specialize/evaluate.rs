@@ -115,7 +115,10 @@ impl<'s, 'k> Evaluator<'s, 'k> {
             let (Operand::Name(name) | Operand::Not(name)) = guard else { return None };
             Some((self.read(step.named(name)?)?.terms, matches!(guard, Operand::Not(_))))
         });
-        let can_merge = form.has_plain_operands(step) && guard != Some(None);
+        // Any other generic address may be in shared or local memory, whose accesses are not followed.
+        let is_global = matches!(origin, Origin::Argument(_))
+            || form.manner.iter().any(|word| word == "global");
+        let can_merge = is_global && form.has_plain_operands(step) && guard != Some(None);
         Access { step: index, form, address, origin, guard: guard.flatten(), can_merge }
     }
 

@@ -46,6 +46,8 @@ fn what_could_change_a_result_is_left_alone() {
         specialize::add_twins(&kernel(&body)).is_some()
     };
     assert!(pair("", ".global", "") && pair("mad.lo.u64 %p, %n, 8, %p;", ".global.cs", ""));
+    let could_be_shared = "cvta.shared.u64 %p, %n; and.b64 %p, %p, -8;";
+    assert!(pair("", "", "") && !pair(could_be_shared, "", "ld.shared.u32 %r0, [%n];"));
     for manner in [".volatile.global", ".relaxed.gpu.global", ".release.gpu.global", ".shared"] {
         assert!(!pair("", manner, ""), "{manner}");
     }
