@@ -38,7 +38,7 @@ pub enum Effect<'k> {
     None,
     /// A weak load or store, global or generic.
     Access(Form<'k>),
-    /// Nothing may move across it: a branch, a barrier, an atomic, a call and the like.
+    /// Nothing may move across it: an exit, a barrier, an atomic, a call and the like.
     Fence,
 }
 
@@ -60,6 +60,7 @@ pub struct Form<'k> {
 pub struct Access<'k> {
     /// Its index among the steps.
     pub step: usize,
+    pub region: usize,
     pub form: Form<'k>,
     pub address: Value,
     pub origin: Origin,
@@ -99,6 +100,7 @@ pub fn effect(instruction: &Instruction) -> Effect<'_> {
     // What is being timed stays between the two readings.
     let is_clock = |operand: &Operand| matches!(operand, Operand::Name(it) if it.starts_with("%clock") || it.starts_with("%globaltimer"));
     match instruction.opcode.as_str() {
+        "bra" | "brx" => Effect::None,
         "ld" | "st" => memory_effect(instruction).unwrap_or(Effect::Fence),
         opcode if ARITHMETIC.contains(&opcode) && !instruction.operands.iter().any(is_clock) => {
             Effect::None

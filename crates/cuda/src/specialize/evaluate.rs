@@ -1,13 +1,14 @@
 //! Finds the address of each access.
 //!
-//! From a label to the next, each register holds an exact [`Value`]. At a label, all that is left
-//! is the [`Fact`] that holds for everything that the kernel ever puts in the register. Passes over
-//! the text widen those facts until they hold.
+//! A register holds an exact [`Value`] wherever its last write is sure to have run. Elsewhere, all
+//! that is left is the [`Fact`] that holds for everything that the kernel ever puts in the register.
+//! Passes over the text widen those facts until they hold.
 
 use gantry_ptx::{Literal, Operand, Type};
 use rustc_hash::FxHashMap;
 
 use super::access::{Access, Effect, Form, effect};
+use super::regions::Dominators;
 use super::steps::{Register, Step, Steps, is_integer, is_signed};
 use super::value::{Algebra, Fact, Origin, Pointers, Value};
 use super::{Knowledge, Slot};
@@ -20,7 +21,7 @@ const LONGEST_STRETCH: usize = 1024;
 /// What a run finds.
 #[derive(Default)]
 pub struct Findings<'k> {
-    /// The accesses between one fence or label and the next.
+    /// The accesses between one fence and the next.
     pub stretches: Vec<Vec<Access<'k>>>,
     /// The arguments that are declared or used as pointers.
     pub pointers: Pointers,
@@ -35,8 +36,10 @@ pub struct Evaluator<'s, 'k> {
     aligned: (Pointers, u32),
     /// For each register, unless no write to it has been seen yet.
     facts: Vec<Option<Fact>>,
-    /// Since the last label. `None` is what comes of a register that has no fact yet.
-    values: FxHashMap<usize, Option<Value>>,
+    /// Each register's last value, with the piece of the text that it is from. `None` is what comes
+    /// of a register that has no fact yet.
+    values: FxHashMap<usize, (usize, Option<Value>)>,
+    dominators: Dominators,
     algebra: Algebra,
     findings: Findings<'k>,
     has_changed: bool,
@@ -52,6 +55,7 @@ impl<'s, 'k> Evaluator<'s, 'k> {
             aligned: (0, 0),
             facts: Vec::new(),
             values: FxHashMap::default(),
+            dominators: Dominators::default(),
             algebra: Algebra::default(),
             findings: Findings::default(),
             has_changed: false,
@@ -82,19 +86,17 @@ impl<'s, 'k> Evaluator<'s, 'k> {
     }
 
     fn pass(&mut self) {
-        (self.algebra, self.findings) = Default::default();
+        (self.algebra, self.findings, self.dominators) = Default::default();
         (self.has_changed, self.lacks_facts) = (false, false);
         self.values.clear();
         let mut stretch = Vec::new();
         for (index, step) in self.steps.list.iter().enumerate() {
             let effect = effect(step.instruction);
-            if step.follows_label {
-                self.values.clear();
+            if index == 0 || step.follows_label || self.steps.list[index - 1].is_branch() {
+                self.dominators.start_piece(self.steps.regions[index], step.follows_label);
             }
             let is_full = stretch.len() == LONGEST_STRETCH;
-            if !stretch.is_empty()
-                && (step.follows_label || is_full || matches!(effect, Effect::Fence))
-            {
+            if !stretch.is_empty() && (is_full || matches!(effect, Effect::Fence)) {
                 self.findings.stretches.push(std::mem::take(&mut stretch));
             }
             if let Effect::Access(form) = effect {
@@ -119,7 +121,8 @@ impl<'s, 'k> Evaluator<'s, 'k> {
         let is_global = matches!(origin, Origin::Argument(_))
             || form.manner.iter().any(|word| word == "global");
         let can_merge = is_global && form.has_plain_operands(step) && guard != Some(None);
-        Access { step: index, form, address, origin, guard: guard.flatten(), can_merge }
+        let region = self.steps.regions[index];
+        Access { step: index, region, form, address, origin, guard: guard.flatten(), can_merge }
     }
 
     fn note_pointer(&mut self, address: &Value) -> Origin {
@@ -135,9 +138,15 @@ impl<'s, 'k> Evaluator<'s, 'k> {
     }
 
     fn read(&mut self, register: Register) -> Option<Value> {
-        let fact = self.facts[register.number];
-        let at_label = || fact.map(|fact| self.algebra.some(fact, register.bits().min(64)));
-        let value = self.values.entry(register.number).or_insert_with(at_label).clone();
+        let value = match self.values.get(&register.number) {
+            Some((piece, value)) if self.dominators.still_holds(*piece) => value.clone(),
+            _ => {
+                let fact = self.facts[register.number];
+                let value = fact.map(|fact| self.algebra.some(fact, register.bits().min(64)));
+                self.values.insert(register.number, (self.dominators.present(), value.clone()));
+                value
+            }
+        };
         self.lacks_facts |= value.is_none();
         value
     }
@@ -151,7 +160,7 @@ impl<'s, 'k> Evaluator<'s, 'k> {
         if is_guarded {
             self.values.remove(&register.number);
         } else {
-            self.values.insert(register.number, value);
+            self.values.insert(register.number, (self.dominators.present(), value));
         }
     }
 

@@ -1,13 +1,15 @@
 //! Alignment specialisation: merges each thread's adjacent accesses into wide ones, on the
 //! assumption that the kernel's pointers are aligned.
 //!
-//! `steps` flattens a kernel, and `evaluate` finds the address of each `access` as a `value`.
-//! `plan` picks the groups that fill an aligned range and can be brought together, and `rewrite`
-//! replaces them. No byte is read or written that the original did not read or write.
+//! `steps` flattens a kernel, `regions` tells which steps run together, and `evaluate` finds the
+//! address of each `access` as a `value`. `plan` picks the groups that fill an aligned range and can
+//! be brought together, and `rewrite` replaces them. No byte is read or written that the original
+//! did not read or write.
 
 mod access;
 mod evaluate;
 mod plan;
+mod regions;
 mod rewrite;
 mod steps;
 mod value;
@@ -133,7 +135,7 @@ fn specialize(
     align: u32,
     knowledge: Knowledge,
 ) -> Option<(Function, Requirements)> {
-    let steps = Steps::of(kernel);
+    let steps = Steps::of(kernel)?;
     if !access::has_neighbours(&steps) {
         return None;
     }

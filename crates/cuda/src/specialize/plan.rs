@@ -37,6 +37,7 @@ pub struct Plan<'k> {
 /// What the members of a group have in common.
 #[derive(PartialEq, Eq, Hash)]
 struct Range<'a> {
+    region: usize,
     terms: &'a Terms,
     constant: u64,
     manner: &'a [Name],
@@ -93,7 +94,13 @@ impl Planner<'_, '_> {
                 continue;
             }
             let constant = address.constant - u64::from(start);
-            let range = Range { terms: &address.terms, constant, manner: form.manner, guard };
+            let range = Range {
+                region: access.region,
+                terms: &address.terms,
+                constant,
+                manner: form.manner,
+                guard,
+            };
             let (run, covers) = (open.entry(range).or_default(), mask(form.bytes()) << start);
             if stores && run.1 & covers != 0 {
                 *run = Default::default();

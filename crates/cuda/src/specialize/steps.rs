@@ -4,7 +4,7 @@ use gantry_ptx::{Function, Instruction, Name, Operand, Space, Statement, Type, V
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::Slot;
+use super::{Slot, regions};
 
 /// A scalar register.
 #[derive(Clone, Copy, Debug)]
@@ -38,6 +38,8 @@ pub struct Steps<'k> {
     pub kernel: &'k Function,
     /// In the order of the text.
     pub list: Vec<Step<'k>>,
+    /// For each step. Two with the same number run together or not at all.
+    pub regions: Vec<usize>,
     pub registers: usize,
 }
 
@@ -53,6 +55,10 @@ pub fn is_signed(ty: Type) -> bool {
 impl Step<'_> {
     fn meaning(&self, name: &Name) -> Option<Meaning> {
         self.meanings.iter().find(|(known, _)| known == name).map(|&(_, meaning)| meaning)
+    }
+
+    pub fn is_branch(&self) -> bool {
+        matches!(self.instruction.opcode.as_str(), "bra" | "brx")
     }
 
     pub fn named(&self, name: &Name) -> Option<Register> {
@@ -81,11 +87,12 @@ impl Step<'_> {
 }
 
 impl<'k> Steps<'k> {
-    pub fn of(kernel: &'k Function) -> Self {
+    pub fn of(kernel: &'k Function) -> Option<Self> {
         let mut walker = Walker { params: kernel.params.len(), ..Walker::default() };
         kernel.params.iter().for_each(|param| walker.declare(param));
         walker.block(kernel.body.as_deref().unwrap_or_default());
-        Self { kernel, list: walker.list, registers: walker.registers.len() }
+        let regions = regions::number(&walker.list, &walker.labels)?;
+        Some(Self { kernel, list: walker.list, regions, registers: walker.registers.len() })
     }
 
     /// The argument that `step` loads, if that is 64 bits that could be a pointer to global memory.
@@ -118,7 +125,7 @@ struct Walker<'k> {
     /// The number of each register, by its declaration and its place in a numbered range.
     registers: FxHashMap<(usize, u32), usize>,
     list: Vec<Step<'k>>,
-    at_label: bool,
+    labels: Vec<(&'k Name, usize)>,
 }
 
 impl<'k> Walker<'k> {
@@ -131,7 +138,7 @@ impl<'k> Walker<'k> {
         for statement in statements {
             match statement {
                 Statement::Variable(variable) => self.declare(variable),
-                Statement::Label(..) => self.at_label = true,
+                Statement::Label(name, _) => self.labels.push((name, self.list.len())),
                 Statement::Block(inner) => self.block(inner),
                 Statement::Instruction(instruction) => {
                     let mut meanings = SmallVec::new();
@@ -140,7 +147,8 @@ impl<'k> Walker<'k> {
                             meanings.extend(self.look_up(name).map(|it| (name.clone(), it)));
                         });
                     }
-                    let follows_label = std::mem::take(&mut self.at_label);
+                    let follows_label =
+                        self.labels.last().is_some_and(|it| it.1 == self.list.len());
                     self.list.push(Step { instruction, follows_label, meanings });
                 }
                 _ => {}

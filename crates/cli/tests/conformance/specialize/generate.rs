@@ -97,7 +97,7 @@ impl Generator {
             ".reg .b8 %b8_<2>; .reg .b16 %b16_<2>; .reg .b32 %b32_<2>; .reg .b64 %b64_<2>;"
         );
         emit!(self, ".reg .f32 %f32_<2>; .reg .f64 %f64_<2>; .reg .pred %odd, %more;");
-        emit!(self, ".reg .b32 %thread, %slab, %one, %i, %turn;");
+        emit!(self, ".reg .b32 %thread, %slab, %one, %i, %turn, %again;");
         emit!(self, ".reg .b64 %sum, %a, %root<3>, %base<3>;");
         emit!(self, "mov.u32 %thread, %tid.x; ld.param.u32 %one, [one]; mov.u64 %sum, 1;");
         emit!(self, "mul.lo.u32 %slab, %thread, {SLAB_BYTES};");
@@ -145,7 +145,6 @@ impl Generator {
                 self.woven_runs();
                 emit!(self, "add.s64 %base{p}, %base{p}, {step}; add.u32 %turn, %turn, %one;");
                 emit!(self, "setp.lt.u32 %more, %turn, 2; @%more bra {label};");
-                emit!(self, "sub.s64 %base{p}, %base{p}, {step};");
             }
             1 => {
                 emit!(self, "@%odd bra {label};");
@@ -167,7 +166,51 @@ impl Generator {
             if self.random.one_in(14) {
                 self.obstacle();
             }
+            if self.random.one_in(12) {
+                self.detour(&mut runs);
+            }
         }
+    }
+
+    /// Control flow in the middle of the runs, which may take some of their accesses.
+    fn detour(&mut self, runs: &mut [Vec<Access>]) {
+        self.labels += 1;
+        let label = format!("L{}", self.labels);
+        let [start, middle, end] = match self.random.below(4) {
+            0 => [format!("@%odd bra {label};"), String::new(), format!("{label}:")],
+            1 => [
+                format!("@%odd bra {label};"),
+                format!("bra.uni {label}_end; {label}:"),
+                format!("{label}_end:"),
+            ],
+            2 => [
+                format!("mov.u32 %again, 0; {label}:"),
+                "add.u32 %again, %again, %one; setp.lt.u32 %more, %again, 2;".into(),
+                format!("@%more bra {label};"),
+            ],
+            // Two branches whose spans cross.
+            _ => [
+                format!(
+                    "@%odd bra {label}; setp.lt.u32 %more, %thread, 9; @%more bra {label}_end;"
+                ),
+                format!("{label}:"),
+                format!("{label}_end:"),
+            ],
+        };
+        for text in [start, middle] {
+            emit!(self, "{text}");
+            let p = self.random.below(3);
+            match self.random.below(6) {
+                0 => self.obstacle(),
+                1 => runs.last_mut().and_then(Vec::pop).into_iter().for_each(|it| self.access(it)),
+                2 => emit!(
+                    self,
+                    "and.b32 %i, %thread, 16; mad.wide.u32 %base{p}, %thread, {SLAB_BYTES}, %root{p}; mad.wide.u32 %base{p}, %i, 1, %base{p};"
+                ),
+                _ => emit!(self, "add.u64 %sum, %sum, 3;"),
+            }
+        }
+        emit!(self, "{end}");
     }
 
     fn run(&mut self) -> Vec<Access> {

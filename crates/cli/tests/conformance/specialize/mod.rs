@@ -33,9 +33,9 @@ pub fn all() -> Vec<Check> {
 fn kernel(body: &str) -> gantry_image::ptx::Module {
     let text = ptx(&format!(
         ".visible .entry k(.param .align 8 .b8 s[16]) {{
-           .reg .b64 %p, %n, %q; .reg .b32 %r<2>;
+           .reg .b64 %p, %n, %q; .reg .b32 %r<2>; .reg .pred %g;
            ld.param.u64 %p, [s+8]; ld.param.u64 %n, [s]; cvta.to.global.u64 %p, %p;
-           {body} ret; }}"
+           {body} END: ret; }}"
     ));
     gantry_image::ptx::parse(text).unwrap()
 }
@@ -46,6 +46,10 @@ fn what_could_change_a_result_is_left_alone() {
         specialize::add_twins(&kernel(&body)).is_some()
     };
     assert!(pair("", ".global", "") && pair("mad.lo.u64 %p, %n, 8, %p;", ".global.cs", ""));
+    for between in ["@%g bra OVER; neg.s32 %r0, %r0; OVER:", "AGAIN: @%g bra AGAIN;", "UNUSED:"] {
+        assert!(pair("", ".global", between), "{between}");
+    }
+    assert!(!pair("@%g bra INSIDE;", ".global", "INSIDE:"));
     let could_be_shared = "cvta.shared.u64 %p, %n; and.b64 %p, %p, -8;";
     assert!(pair("", "", "") && !pair(could_be_shared, "", "ld.shared.u32 %r0, [%n];"));
     for manner in [".volatile.global", ".relaxed.gpu.global", ".release.gpu.global", ".shared"] {
@@ -54,7 +58,10 @@ fn what_could_change_a_result_is_left_alone() {
     for between in [
         "bar.sync 0;",
         "membar.gl;",
-        "HERE:",
+        "@%g exit;",
+        "@%g bra END;",
+        "@%g bra OVER; add.u64 %p, %p, 8; OVER:",
+        "AGAIN: st.global.u8 [%q], 0; @%g bra AGAIN;",
         "mov.u32 %r0, %clock;",
         "ld.acquire.gpu.global.u32 %r0, [%p+64];",
         "ld.volatile.shared.u32 %r0, [%r1];",
