@@ -3,6 +3,7 @@
 use std::any::Any;
 use std::sync::Arc;
 
+use gantry_device::texture::{Sampler, Texels};
 use gantry_device::{
     Address, Context, Error, Event, Fault, Limit, MemoryKind, Module, Queue, QueueOrder, Result,
 };
@@ -87,6 +88,14 @@ impl Context for CudaContext {
         shared: &[(usize, Address)],
     ) -> Result<Arc<dyn Module>> {
         Ok(Arc::new(CudaModule::load(&self.scope, image, shared)?))
+    }
+
+    fn create_texture(&self, texels: &Texels, sampler: Option<&Sampler>) -> Result<u64> {
+        self.scope.create_texture(texels, sampler)
+    }
+
+    fn destroy_texture(&self, handle: u64) -> Result<()> {
+        self.scope.destroy_texture(handle)
     }
 
     fn default_queue(&self) -> Arc<dyn Queue> {

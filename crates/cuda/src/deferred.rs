@@ -22,11 +22,24 @@ static NEXT_TICKET: AtomicU64 = AtomicU64::new(2);
 /// What has been let go.
 pub enum Garbage {
     /// Memory that no queued work uses.
-    Memory { address: Address, bytes: u64, kind: MemoryKind },
+    Memory {
+        address: Address,
+        bytes: u64,
+        kind: MemoryKind,
+    },
     /// Pinned memory that a queued copy uses.
-    Staging { address: Address, bytes: u64 },
-    /// A module whose kernels may be queued.
+    Staging {
+        address: Address,
+        bytes: u64,
+    },
+    // Queued kernels may use any of these.
     Module(Handle),
+    Texture(u64),
+    Surface(u64),
+    Array {
+        handle: Handle,
+        is_mipmapped: bool,
+    },
 }
 
 #[derive(Default)]
@@ -58,7 +71,7 @@ impl Deferred {
                 }
                 _ => None,
             })?;
-        garbage.swap_remove(index);
+        garbage.remove(index);
         Some(address)
     }
 
@@ -66,7 +79,7 @@ impl Deferred {
     fn add(&self, entry: Garbage) -> bool {
         let size = |entry: &Garbage| match *entry {
             Garbage::Memory { bytes, .. } | Garbage::Staging { bytes, .. } => bytes,
-            Garbage::Module(_) => 0,
+            _ => 0,
         };
         let mut garbage = self.garbage.lock();
         garbage.push(entry);
@@ -113,6 +126,12 @@ impl Scope {
                 | Garbage::Staging { address, .. } => within!(self, cuMemFreeHost(address)),
                 Garbage::Memory { address, .. } => within!(self, cuMemFree_v2(address)),
                 Garbage::Module(module) => within!(self, cuModuleUnload(module)),
+                Garbage::Texture(handle) => within!(self, cuTexObjectDestroy(handle)),
+                Garbage::Surface(handle) => within!(self, cuSurfObjectDestroy(handle)),
+                Garbage::Array { handle, is_mipmapped: false } => {
+                    within!(self, cuArrayDestroy(handle))
+                }
+                Garbage::Array { handle, .. } => within!(self, cuMipmappedArrayDestroy(handle)),
             }
         }
     }

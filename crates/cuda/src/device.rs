@@ -66,6 +66,10 @@ fn attribute(driver: &Driver, device: i32, number: i32) -> Result<i32> {
 }
 
 impl Gpu {
+    pub fn attribute(&self, number: i32) -> Result<u32> {
+        attribute(self.driver, self.handle, number).map(|value| value as u32)
+    }
+
     fn new(driver: &'static Driver, ordinal: i32, specialize: bool) -> Result<Self> {
         let (mut handle, mut name, mut uuid, mut memory_bytes) = (0, [0; 256], [0; 16], 0);
         // SAFETY: each writes no more than its place holds.

@@ -10,6 +10,7 @@ mod driver;
 mod event;
 mod host_function;
 mod kernel;
+mod lease;
 mod memory;
 mod module;
 mod queue;
@@ -17,6 +18,7 @@ mod scope;
 mod sharing;
 pub mod specialize;
 mod status;
+mod texture;
 mod transfer;
 
 pub use device::{CudaDevice, Unavailable, devices};

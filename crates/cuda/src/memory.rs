@@ -6,8 +6,8 @@ use gantry_device::{Address, Error, MemoryKind, Result};
 use parking_lot::RwLock;
 
 use crate::deferred::Garbage;
-use crate::host_function;
 use crate::scope::{Scope, within};
+use crate::{host_function, texture};
 
 /// Every context, and every kernel, may use the host memory.
 pub const PORTABLE_AND_MAPPED: u32 = 1 | 2;
@@ -41,6 +41,9 @@ impl Scope {
 
     pub fn free(&self, address: Address, bytes: u64, kind: MemoryKind) -> Result<()> {
         self.allocations.0.write().remove(&address);
+        for mirror in texture::forget_mirrors(self.handle, address..address + bytes) {
+            let _ = self.discard(mirror);
+        }
         self.discard(Garbage::Memory { address, bytes, kind })
     }
 

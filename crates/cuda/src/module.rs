@@ -9,6 +9,7 @@ use gantry_image::Image;
 use crate::deferred::Garbage;
 use crate::driver::{Handle, Version};
 use crate::kernel::CudaKernel;
+use crate::lease::Lease;
 use crate::scope::{Scope, attempt, within};
 use crate::sharing;
 use crate::specialize::{self, Twin};
@@ -26,6 +27,8 @@ pub struct Program {
     handle: Handle,
     pub image: Arc<Image>,
     shared: Box<[(usize, Address)]>,
+    /// The contexts that those variables live in.
+    _lenders: Vec<Arc<Lease>>,
     pub twins: Vec<Twin>,
 }
 
@@ -36,9 +39,11 @@ impl CudaModule {
         image: &Arc<Image>,
         shared: &[(usize, Address)],
     ) -> Result<Self> {
+        let lenders = shared.iter().map(|&(_, address)| Lease::borrow(address, &scope.health));
+        let _lenders = lenders.collect::<Result<_>>()?;
         let loaded = |handle, twins| {
             let (scope, image, shared) = (scope.clone(), image.clone(), shared.into());
-            Self(Arc::new(Program { scope, handle, image, shared, twins }))
+            Self(Arc::new(Program { scope, handle, image, shared, _lenders, twins }))
         };
         let ptx = adapted(image, shared)?;
         // If this fails, the text without twins either loads or has the log that its author needs.
@@ -171,6 +176,10 @@ impl Module for CudaModule {
         if outcome.status == status::NOT_FOUND {
             return Err(Error::Unsupported(format!("the driver hides the variable `{name}`")));
         }
-        scope.check(outcome).map(|()| address)
+        scope.check(outcome)?;
+        if image.variables()[index].is_managed {
+            scope.offer(address);
+        }
+        Ok(address)
     }
 }

@@ -11,6 +11,7 @@ use crate::event::CudaEvent;
 use crate::host_function;
 use crate::kernel::CudaKernel;
 use crate::scope::{Scope, attempt, within};
+use crate::texture::Direction;
 
 pub struct CudaQueue {
     pub scope: Arc<Scope>,
@@ -55,13 +56,21 @@ impl Queue for CudaQueue {
     }
 
     unsafe fn copy(&self, to: Pitched, from: Pitched, extent: Extent) -> Result<()> {
-        // SAFETY: the caller's contract.
-        self.queued(unsafe { self.copy_in_order(to, from, extent) })
+        let copy = || {
+            self.scope.carry(from, extent, Direction::FromMirror, self.stream)?;
+            // SAFETY: the caller's contract.
+            unsafe { self.copy_in_order(to, from, extent)? };
+            self.scope.carry(to, extent, Direction::ToMirror, self.stream)
+        };
+        self.queued(copy())
     }
 
     unsafe fn fill(&self, to: Pitched, pattern: &[u8], extent: Extent) -> Result<()> {
         // SAFETY: the caller's contract.
-        self.queued(unsafe { self.fill_rows(to, pattern, extent) })
+        let filled = unsafe { self.fill_rows(to, pattern, extent) };
+        self.queued(
+            filled.and_then(|()| self.scope.carry(to, extent, Direction::ToMirror, self.stream)),
+        )
     }
 
     fn call(&self, function: HostFunction) -> Result<()> {

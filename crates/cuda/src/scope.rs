@@ -2,14 +2,16 @@
 
 use std::sync::{Arc, OnceLock};
 
-use gantry_device::{Error, Fault, Result};
+use gantry_device::{Address, Error, Fault, Result};
 use parking_lot::RwLock;
 
 use crate::deferred::Deferred;
 use crate::device::Gpu;
 use crate::driver::{Driver, Handle, call};
+use crate::lease::Lease;
 use crate::memory::Allocations;
 use crate::status::{self, Outcome};
+use crate::texture::{self, Textures};
 
 /// What the objects of one context share.
 pub struct Scope {
@@ -18,9 +20,11 @@ pub struct Scope {
     pub handle: Handle,
     is_primary: bool,
     pub health: Arc<Health>,
-    is_open: RwLock<bool>,
+    /// `None` once it is closed.
+    lease: RwLock<Option<Arc<Lease>>>,
     pub deferred: Deferred,
     pub allocations: Allocations,
+    pub textures: Textures,
 }
 
 /// The first fault that the driver has reported for a context.
@@ -83,9 +87,10 @@ impl Scope {
             handle,
             is_primary,
             health: Arc::default(),
-            is_open: RwLock::new(true),
+            lease: RwLock::new(Some(Lease::new(gpu, handle, is_primary))),
             deferred: Deferred::default(),
             allocations: Allocations::default(),
+            textures: Textures::default(),
         });
         let mut scopes = gpu.scopes.lock();
         scopes.retain(|scope| scope.strong_count() > 0);
@@ -141,8 +146,13 @@ impl Scope {
     /// Runs `action` unless the context has ended, and its handles with it. The core rules that out
     /// for its requests, but objects are dropped and waited for at any time.
     pub fn if_open<T>(&self, action: impl FnOnce() -> T) -> Option<T> {
-        let is_open = self.is_open.read_recursive();
-        is_open.then(action)
+        let lease = self.lease.read_recursive();
+        lease.is_some().then(action)
+    }
+
+    /// Lets other contexts use the managed variable at `address`.
+    pub fn offer(&self, address: Address) {
+        self.lease.read_recursive().iter().for_each(|lease| lease.offer(address));
     }
 
     /// Free and total bytes of the GPU's memory.
@@ -156,22 +166,13 @@ impl Scope {
     /// Waits for the context's work and ends it. Nobody is left to be told of a failure.
     pub fn close(&self) {
         let _ = self.if_open(|| self.synchronize());
-        let mut is_open = self.is_open.write();
-        if !std::mem::take(&mut *is_open) {
-            return;
+        let mut guard = self.lease.write();
+        let Some(lease) = guard.take() else { return };
+        texture::forget_mirrors(self.handle, 0..u64::MAX);
+        if self.is_primary && self.health.fault().is_some() {
+            Lease::reset_primary(self.gpu);
         }
-        let (driver, device) = (self.driver, self.gpu.handle);
-        // SAFETY: no object uses the context from here on.
-        unsafe {
-            if !self.is_primary {
-                let _ = call!(driver, cuCtxDestroy_v2(self.handle));
-                return;
-            }
-            // Another library's hold on it would keep the fault.
-            if self.health.fault().is_some() {
-                let _ = call!(driver, cuDevicePrimaryCtxReset_v2(device));
-            }
-            let _ = call!(driver, cuDevicePrimaryCtxRelease_v2(device));
-        }
+        // Under the lock, so that whoever else closes it finds it gone.
+        drop(lease);
     }
 }

@@ -20,6 +20,7 @@ pub fn all() -> Vec<Check> {
         the_real_driver_stays_visible [],
         cpu_devices_are_counted_and_can_be_hidden [],
         a_cuda_program_runs_on_the_gpu_back_end ["nvcc"],
+        textures_and_several_devices_work_on_the_gpu_back_end ["nvcc"],
     ]
 }
 
@@ -144,4 +145,18 @@ fn a_cuda_program_runs_on_the_gpu_back_end() {
     let finished = finish(gantry.current_dir(&scratch)).success();
     assert_eq!(finished.stdout, "kernel kernel 0 0 42\n");
     assert!(finished.stderr.contains("---> cuLaunchKernel("), "{}", finished.stderr);
+}
+
+fn textures_and_several_devices_work_on_the_gpu_back_end() {
+    let programs =
+        Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(2).unwrap().join("tests/programs");
+    for name in ["textures.cu", "surfaces_and_arrays.cu", "several_devices.cu"] {
+        let mut gantry = command(gantry_path(), Target::CudaOverCpu);
+        gantry
+            .args(["run", "--compiler", "nvcc"])
+            .arg(programs.join(name))
+            .env("GANTRY_CPU_DEVICES", "3");
+        let output = finish(gantry.current_dir(&programs)).success().stdout;
+        assert!(output.ends_with("PASS\n"), "{name}: {output}");
+    }
 }

@@ -66,6 +66,43 @@ pub struct Copy3D {
     pub extent: [u64; 3],
 }
 
+/// `CUDA_ARRAY3D_DESCRIPTOR`.
+#[repr(C)]
+pub struct ArrayDescription {
+    pub size: [u64; 3],
+    pub format: u32,
+    pub channels: u32,
+    pub flags: u32,
+}
+
+/// `CUDA_RESOURCE_DESC`, whose union is laid out here as its largest member.
+#[derive(Default)]
+#[repr(C)]
+pub struct ResourceDescription {
+    pub kind: u32,
+    /// An address, or an array.
+    pub start: u64,
+    pub format: u32,
+    pub channels: u32,
+    pub sizes: [u64; 3],
+    pub reserved: [u64; 11],
+    pub flags: u32,
+}
+
+/// `CUDA_TEXTURE_DESC`.
+#[repr(C)]
+pub struct TextureDescription {
+    pub address_modes: [u32; 3],
+    pub filter: u32,
+    pub flags: u32,
+    pub max_anisotropy: u32,
+    pub level_filter: u32,
+    pub level_bias: f32,
+    pub level_range: [f32; 2],
+    pub border: [f32; 4],
+    pub reserved: [u32; 12],
+}
+
 pub type StreamCallback = unsafe extern "C" fn(Handle, Status, *mut c_void);
 
 macro_rules! functions {
@@ -142,6 +179,18 @@ functions! {
     cuMemsetD2D8Async(Address, u64, u8, u64, u64, Handle);
     cuMemsetD2D16Async(Address, u64, u16, u64, u64, Handle);
     cuMemsetD2D32Async(Address, u64, u32, u64, u64, Handle);
+
+    cuArray3DCreate_v2(*mut Handle, *const ArrayDescription);
+    cuArrayDestroy(Handle);
+    cuMipmappedArrayCreate(*mut Handle, *const ArrayDescription, u32);
+    cuMipmappedArrayGetLevel(*mut Handle, Handle, u32);
+    cuMipmappedArrayDestroy(Handle);
+    cuTexObjectCreate(
+        *mut u64, *const ResourceDescription, *const TextureDescription, *const c_void
+    );
+    cuTexObjectDestroy(u64);
+    cuSurfObjectCreate(*mut u64, *const ResourceDescription);
+    cuSurfObjectDestroy(u64);
 
     cuStreamCreateWithPriority(*mut Handle, u32, i32);
     cuStreamDestroy_v2(Handle);
