@@ -15,7 +15,7 @@ static void one_round(unsigned *seed) {
   const unsigned step = 1 + rand_r(seed) % KERNELS, blocks = 1 + rand_r(seed) % 16;
   const unsigned first = rand_r(seed);
   // One allocation in 16 is large enough for a mapping of its own.
-  const size_t extra = rand_r(seed) % (rand_r(seed) % 16 ? 1 << 16 : 1 << 22);
+  const size_t extra = rand_r(seed) % (1 << 16) + (rand_r(seed) % 16 ? 0 : 1 << 20);
   Handle module, streams[2], event, kernel = load_kernel(&module, step);
   Pointer words;
   OK(cuMemAlloc_v2(&words, blocks * BLOCK * 4 + extra));
@@ -91,9 +91,9 @@ int main(int argc, char **argv) {
     fflush(stdout);
   }
 
-  // The allocator keeps up to 32 freed blocks, each with up to a huge page resident, and its guards.
-  REQUIRE(now.resident_kib <= warm.resident_kib + 32 * 2048);
-  REQUIRE(now.mappings <= warm.mappings + 32 * 3);
+  // The allocator keeps as many large blocks as were ever live together, each between two guards.
+  REQUIRE(now.resident_kib <= warm.resident_kib + 4096);
+  REQUIRE(now.mappings <= warm.mappings + 3 * THREADS);
   REQUIRE(now.heap_kib <= warm.heap_kib + 128);
   // Up to four compilers may start at any time, and a joined thread may still be listed.
   REQUIRE(now.files <= warm.files + 8);

@@ -101,7 +101,14 @@ fn try_out(archive: &Path, name: &str) -> Result<()> {
 
     let mut example = Command::new(&gantry);
     example.env_clear().env("PATH", "/usr/bin:/bin").env("HOME", scratch.path()).current_dir(root);
-    example.args(["run", "--compiler", &nvcc, "share/doc/gantry/examples/saxpy.cu"]);
+    example.args([
+        "run",
+        "--device",
+        "cpu",
+        "--compiler",
+        &nvcc,
+        "share/doc/gantry/examples/saxpy.cu",
+    ]);
     let output = example.read()?;
     ensure!(output == "PASS", "the unpacked archive's example printed: {output}");
     Ok(())

@@ -50,7 +50,8 @@ pub fn check() -> Result<()> {
             continue;
         }
         let mut gantry = Command::new(root.join("bin/gantry"));
-        gantry.args(["run", "--fetch-toolkit"]).arg(program).env("GANTRY_CACHE_DIR", &cache);
+        gantry.args(["run", "--fetch-toolkit", "--device", "cpu"]);
+        gantry.arg(program).env("GANTRY_CACHE_DIR", &cache);
         let output = gantry.current_dir(scratch.path()).read()?;
         ensure!(output.ends_with("PASS"), "{} printed: {output}", program.display());
     }

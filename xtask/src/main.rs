@@ -84,6 +84,8 @@ fn soak(launches: &str) -> Result<()> {
     let scratch = tempfile::tempdir()?;
     let script = r#"cc -O2 -pthread "$1" -lcuda -o soak && ./soak "$2""#;
     let mut gantry = Command::new(release_gantry()?);
-    gantry.args(["run", "--", "sh", "-c", script, "sh"]).current_dir(scratch.path());
+    gantry
+        .args(["run", "--device", "cpu", "--", "sh", "-c", script, "sh"])
+        .current_dir(scratch.path());
     gantry.arg(repository().join("tests/hardship/soak.c")).arg(launches).run()
 }

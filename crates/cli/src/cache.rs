@@ -20,7 +20,9 @@ pub fn root() -> Result<PathBuf> {
             "gantry needs a cache folder, and HOME is not set\n  help: set GANTRY_CACHE_DIR",
         )?;
     let root = std::path::absolute(root)?;
-    ["lib", "builds", "toolkit"].iter().try_for_each(|name| require_private(&root.join(name)))?;
+    ["lib", "builds", "driver", "toolkit"]
+        .iter()
+        .try_for_each(|name| require_private(&root.join(name)))?;
     Ok(root)
 }
 

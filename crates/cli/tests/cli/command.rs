@@ -5,7 +5,7 @@ use std::os::unix::process::ExitStatusExt;
 use std::process::Command;
 use std::thread;
 
-use crate::support::{GANTRY, Run, Scratch, Test, test_list};
+use crate::support::{GANTRY, Run, Scratch, Test, Tool, test_list};
 
 pub fn tests() -> Vec<Test> {
     test_list![
@@ -15,6 +15,7 @@ pub fn tests() -> Vec<Test> {
         devices_are_listed [],
         env_prints_what_run_sets [],
         nesting_changes_nothing [],
+        bash_completes_options [Tool("bash")],
         the_cache_may_have_an_odd_name [],
         damaged_libraries_are_unpacked_again [],
         a_missing_compiler_says_how_to_get_one [],
@@ -87,7 +88,9 @@ fn sorted_lines(command: &mut Command) -> Vec<String> {
 fn env_prints_what_run_sets() {
     let scratch = Scratch::new();
     let set = sorted_lines(&mut scratch.gantry("run --device cpu -- env"));
-    let github = sorted_lines(&mut scratch.gantry("env --device cpu --format github"));
+    let github = sorted_lines(
+        &mut scratch.gantry("env --device cpu --format github").env_remove("GANTRY_DEVICE"),
+    );
     assert!(github.contains(&"GANTRY_DEVICE=cpu".into()));
     let script = scratch.gantry("env --device cpu").run().success().stdout;
     let in_shell = sorted_lines(scratch.command("sh").args(["-c", &format!("{script} env")]));
@@ -100,6 +103,12 @@ fn nesting_changes_nothing() {
     let scratch = Scratch::new();
     let once = sorted_lines(&mut scratch.gantry("run -- env"));
     assert_eq!(once, sorted_lines(scratch.gantry("run --").args([GANTRY, "run", "--", "env"])));
+}
+
+fn bash_completes_options() {
+    let script = r#"source <("$0" completions bash); COMP_WORDS=(gantry run --prof); COMP_CWORD=2
+        _gantry gantry --prof run; echo "${COMPREPLY[@]}""#;
+    Scratch::new().command("bash").args(["-c", script, GANTRY]).run().prints("--profile\n");
 }
 
 const DRIVER_CLIENT: &str = "int cuInit(unsigned); int main(void) { return 40 + cuInit(0); }";

@@ -62,10 +62,11 @@ pub fn repository(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(2).unwrap().join(path)
 }
 
-/// `gantry`, with a cache that the tests share and that is not the user's.
+/// `gantry` on the CPU, with a cache that the tests share and that is not the user's.
 pub fn gantry() -> Command {
     let mut command = Command::new(GANTRY);
     command.env("GANTRY_CACHE_DIR", Path::new(env!("CARGO_TARGET_TMPDIR")).join("gantry-cache"));
+    command.env("GANTRY_DEVICE", "cpu");
     command
 }
 
