@@ -8,7 +8,7 @@ use clap::{ArgGroup, Args, Parser, ValueHint};
 
 use crate::compile::Choice;
 use crate::shell::Format;
-use crate::{devices, profile};
+use crate::{check, devices, profile};
 
 /// Runs CUDA programs with or without a GPU.
 #[derive(Parser)]
@@ -16,6 +16,8 @@ use crate::{devices, profile};
 pub enum Cli {
     /// Compile and run CUDA sources, or run any command with gantry standing in for CUDA
     Run(RunArgs),
+    /// Run as `run` does, on the CPU, and report bad accesses, races and wrong synchronisation
+    Check(CheckArgs),
     /// Show the kernels, parameter layouts and variables of a file, and warn of launch hazards
     Inspect {
         /// PTX, a cubin, fat binary, OffloadBinary, AMDGPU code object or bitcode, or an object,
@@ -79,10 +81,34 @@ pub struct Setup {
     after_help = "Examples:
   gantry run saxpy.cu
   gantry run main.cu solver.cu -X -rdc=true -D N=64 -- input.dat
-  gantry run -- make test",
-    group(ArgGroup::new("work").required(true).multiple(true).args(["files", "rest", "fetch_toolkit"])),
+  gantry run -- make test"
 )]
 pub struct RunArgs {
+    #[command(flatten)]
+    pub program: Program,
+    #[command(flatten)]
+    pub profile: profile::Options,
+}
+
+#[derive(Args)]
+#[command(
+    override_usage = "gantry check [OPTIONS] <FILE>... [-- <ARGS>...]
+       gantry check [OPTIONS] -- <COMMAND>...",
+    after_help = "Examples:
+  gantry check saxpy.cu
+  gantry check --skip race,leak --report findings.json -- make test"
+)]
+pub struct CheckArgs {
+    #[command(flatten)]
+    pub program: Program,
+    #[command(flatten)]
+    pub options: check::Options,
+}
+
+/// What to run, and how to build it.
+#[derive(Args)]
+#[command(group(ArgGroup::new("work").required(true).multiple(true).args(["files", "rest", "fetch_toolkit"])))]
+pub struct Program {
     /// Sources, objects and libraries to build into one program
     #[arg(value_name = "FILE", value_parser = PathBufValueParser::new().try_map(compiler_input))]
     pub files: Vec<PathBuf>,
@@ -106,20 +132,26 @@ pub struct RunArgs {
         allow_hyphen_values = true
     )]
     pub flags: Vec<OsString>,
-    #[command(flatten)]
-    pub profile: profile::Options,
+    /// Stop any kernel that runs for longer than this on the CPU, and name it
+    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+    pub timeout: Option<f64>,
     /// The program's arguments or, with no FILE, the command to run
     #[arg(last = true, value_name = "ARGS", value_hint = ValueHint::AnyPath)]
     pub rest: Vec<OsString>,
 }
 
-impl RunArgs {
+impl Program {
     /// Everything that the user wants the compiler to be told.
     pub fn compiler_flags(&self) -> Vec<OsString> {
         let defines = self.defines.iter().map(|value| ["-D".into(), value.clone()]);
         let includes = self.includes.iter().map(|value| ["-I".into(), value.clone()]);
         defines.chain(includes).flatten().chain(self.flags.iter().cloned()).collect()
     }
+}
+
+fn seconds(text: &str) -> Result<f64, &'static str> {
+    let parsed = text.parse().ok().filter(|seconds| (1e-3..1e9).contains(seconds));
+    parsed.ok_or("not a number of seconds, at least 0.001")
 }
 
 fn compiler_input(path: PathBuf) -> Result<PathBuf, &'static str> {

@@ -3,6 +3,7 @@
 
 mod args;
 mod cache;
+mod check;
 mod compile;
 mod devices;
 mod environment;
@@ -44,6 +45,7 @@ fn main() -> ExitCode {
 fn dispatch(cli: Cli) -> Result<()> {
     match cli {
         Cli::Run(args) => run::run(&args),
+        Cli::Check(args) => check::run(args),
         Cli::Inspect { file, json } => inspect::run(&file, json),
         Cli::Specialize { file, align } => specialize::run(&file, align),
         Cli::Devices { json } => print(devices::report(json)?.as_bytes()),

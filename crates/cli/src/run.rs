@@ -4,10 +4,11 @@ use std::ffi::OsStr;
 use std::io::{self, ErrorKind};
 use std::os::unix::process::CommandExt;
 use std::path::Path;
+use std::process::Command;
 
 use anyhow::{Error, Result, anyhow};
 
-use crate::args::RunArgs;
+use crate::args::{Program, RunArgs};
 use crate::compile::Build;
 use crate::environment::Environment;
 use crate::profile::Profile;
@@ -17,10 +18,25 @@ use crate::{devices, preflight, search, supervise, toolkit};
 /// A profiled program is a child, and this process ends as it did.
 /// Returns only on failure, or when there was nothing to do but fetch the toolkit.
 pub fn run(args: &RunArgs) -> Result<()> {
+    let Some(mut command) = command(&args.program, false)? else { return Ok(()) };
+    let program = command.get_program().to_owned();
+    let Some(profile) = Profile::attach(&args.profile, &mut command)? else {
+        return Err(cannot_run(&program, command.exec()));
+    };
+    let status = supervise::run(&mut command).map_err(|error| cannot_run(&program, error))?;
+    profile.report()?;
+    supervise::exit_like(status)
+}
+
+/// Builds the program if need be, and returns the command that runs it, if there is any.
+pub fn command(args: &Program, with_lines: bool) -> Result<Option<Command>> {
     let environment = Environment::prepare(&args.setup)?;
     let (program, arguments) = if !args.files.is_empty() {
-        let build =
+        let mut build =
             Build::new(&environment, args.compiler.as_ref(), &args.files, args.compiler_flags())?;
+        if with_lines {
+            build.keep_line_numbers();
+        }
         (build.program()?.into_os_string(), &args.rest[..])
     } else if let Some((program, arguments)) = args.rest.split_first() {
         if let Some(file) = search::program(program)
@@ -30,17 +46,11 @@ pub fn run(args: &RunArgs) -> Result<()> {
         }
         (program.clone(), arguments)
     } else {
-        return Ok(());
+        return Ok(None);
     };
-
     let mut command = environment.command(&program);
-    command.args(arguments);
-    let Some(profile) = Profile::attach(&args.profile, &mut command)? else {
-        return Err(cannot_run(&program, command.exec()));
-    };
-    let status = supervise::run(&mut command).map_err(|error| cannot_run(&program, error))?;
-    profile.report()?;
-    supervise::exit_like(status)
+    command.args(arguments).envs(args.timeout.map(|it| ("GANTRY_CPU_TIMEOUT", it.to_string())));
+    Ok(Some(command))
 }
 
 /// Explains why a program did not start.

@@ -10,6 +10,7 @@ use gantry_device::{
 };
 use gantry_image::Image;
 
+use crate::check::Purpose;
 use crate::memory::Allocator;
 use crate::module::{CpuModule, Modules};
 use crate::process::Process;
@@ -48,7 +49,7 @@ impl Scope {
     }
 
     pub fn allocate(&self, bytes: u64) -> Result<Address> {
-        lock(&self.memory).allocate(bytes)
+        lock(&self.memory).allocate(bytes, Purpose::Internal)
     }
 
     /// Takes back a live allocation.
@@ -130,8 +131,13 @@ impl Context for CpuContext {
         self.scope.fault().cloned()
     }
 
-    fn allocate(&self, bytes: u64, _kind: MemoryKind) -> Result<Address> {
-        self.scope()?.allocate(bytes)
+    fn allocate(&self, bytes: u64, kind: MemoryKind) -> Result<Address> {
+        let purpose = match kind {
+            MemoryKind::Device => Purpose::Device,
+            MemoryKind::Pinned => Purpose::Pinned,
+            MemoryKind::Managed => Purpose::Managed,
+        };
+        lock(&self.scope()?.memory).allocate(bytes, purpose)
     }
 
     unsafe fn free(&self, address: Address, bytes: u64, _kind: MemoryKind) -> Result<()> {
@@ -139,12 +145,22 @@ impl Context for CpuContext {
         Ok(())
     }
 
-    unsafe fn register_host(&self, address: Address, _bytes: u64) -> Result<Address> {
-        self.scope().map(|_| address)
+    unsafe fn register_host(&self, address: Address, bytes: u64) -> Result<Address> {
+        let (process, range) = (self.scope()?.process, address..address + bytes);
+        process.mappings.add(range.clone());
+        if let Some(checker) = &process.checker {
+            checker.allocations.register(range, Purpose::Registered, None);
+        }
+        Ok(address)
     }
 
-    fn unregister_host(&self, _address: Address) -> Result<()> {
-        self.scope().map(drop)
+    fn unregister_host(&self, address: Address) -> Result<()> {
+        let process = self.scope()?.process;
+        process.mappings.remove(address);
+        if let Some(checker) = &process.checker {
+            checker.allocations.free(address);
+        }
+        Ok(())
     }
 
     fn load(&self, image: &Arc<Image>) -> Result<Arc<dyn Module>> {

@@ -50,6 +50,7 @@ impl CpuKernel {
         options.stack_bytes = stack_bytes;
         options.gang_width = settings.gang_width;
         options.optimize = settings.optimize;
+        options.check = self.program.process.checker.is_some();
         let code = Code::build(&self.program, self.index, &options).map(Arc::new);
         // A missing or crashed LLVM may work next time. Bad code stays bad.
         if !matches!(code, Err(Error::System(_) | Error::NoCompiler(_) | Error::OutOfMemory(_))) {

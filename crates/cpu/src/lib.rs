@@ -4,6 +4,7 @@
 //! `code` comes from `gantry-simt` by way of [`llvm`], or from the disk cache.
 
 mod block;
+pub mod check;
 mod code;
 mod context;
 mod device;
@@ -13,6 +14,7 @@ mod kernel;
 pub mod llvm;
 mod memory;
 mod module;
+mod places;
 mod pool;
 mod process;
 pub mod profile;
@@ -25,3 +27,4 @@ mod transfer;
 pub use device::CpuDevice;
 pub use host::isa as host_isa;
 pub use llvm::bitcode_to_ptx;
+pub use places::Place;

@@ -10,6 +10,7 @@ use gantry_ptx::{self as ptx, Linkage, Space};
 use gantry_simt::runtime::{FUNCTION_STRIDE, Symbol};
 use twox_hash::XxHash3_128;
 
+use crate::check::Purpose;
 use crate::kernel::CpuKernel;
 use crate::memory::Fenced;
 use crate::process::Process;
@@ -114,7 +115,7 @@ impl Program {
             |index: usize| Symbol { function: None, name: image.variables()[index].name.clone() };
         let mut addresses: HashMap<_, _> =
             shared.iter().map(|&(index, at)| (name(index), at)).collect();
-        let (placed, bytes, align) = place_variables(ptx, &addresses);
+        let (placed, bytes, align) = place_variables(ptx, &addresses, process.checker.is_some());
         let out_of_memory = |reason: &dyn std::fmt::Display| {
             Error::OutOfMemory(format!("the module's variables need {bytes} bytes: {reason}"))
         };
@@ -137,6 +138,21 @@ impl Program {
             storage,
         };
         placed.iter().try_for_each(|variable| program.initialize(variable))?;
+        for (checker, it) in
+            process.checker.iter().flat_map(|checker| placed.iter().map(move |it| (checker, it)))
+        {
+            let purpose = if it.variable.space == Space::Const {
+                Purpose::Constant
+            } else {
+                Purpose::Variable
+            };
+            let start = base + it.offset;
+            checker.allocations.register(
+                start..start + it.variable.size(),
+                purpose,
+                Some(&it.symbol.name),
+            );
+        }
         Ok(program)
     }
 
@@ -211,6 +227,16 @@ impl Program {
     }
 }
 
+impl Drop for Program {
+    fn drop(&mut self) {
+        if let (Some(checker), Some(storage)) = (&self.process.checker, &self.storage) {
+            let own =
+                self.addresses.values().filter(|&&at| storage.range().contains(&(at as usize)));
+            own.for_each(|&address| checker.allocations.free(address));
+        }
+    }
+}
+
 fn undefined(name: &str) -> Error {
     Error::InvalidCode(format!("the variable `{name}` is declared extern, and nothing defines it"))
 }
@@ -224,6 +250,7 @@ fn is_addressable(variable: &ptx::Variable) -> bool {
 fn place_variables<'m>(
     ptx: &'m ptx::Module,
     elsewhere: &HashMap<Symbol, Address>,
+    with_gaps: bool,
 ) -> (Vec<Placed<'m>>, u64, u64) {
     let in_functions = ptx.functions.iter().enumerate().flat_map(|(index, function)| {
         function.variables().map(move |variable| (Some(index), variable))
@@ -241,6 +268,12 @@ fn place_variables<'m>(
             let align = u64::from(variable.alignment()).max(natural);
             let offset = end.checked_next_multiple_of(align).unwrap_or(u64::MAX);
             end = offset.saturating_add(variable.size().max(1));
+            // A gap lets `gantry check` see an overrun.
+            end = end.saturating_add(if with_gaps {
+                variable.size().clamp(1024, 1 << 20)
+            } else {
+                0
+            });
             widest = widest.max(align);
 
             placed.push(Placed { symbol, variable, offset });

@@ -5,10 +5,11 @@ use std::sync::atomic::{AtomicBool, AtomicPtr, Ordering};
 
 use gantry_device::{Error, Result};
 
+use crate::check::Checker;
 use crate::code::Cache;
 use crate::host::{self, Processor};
 use crate::llvm::Helpers;
-use crate::memory::Budget;
+use crate::memory::{Budget, Mappings};
 use crate::pool::Pool;
 use crate::profile::Recorder;
 use crate::queue::Callbacks;
@@ -26,6 +27,8 @@ pub struct Process {
     pub llvm: Helpers,
     pub cache: Cache,
     pub profile: Recorder,
+    pub mappings: Mappings,
+    pub checker: Option<Checker>,
 }
 
 impl Process {
@@ -44,16 +47,24 @@ impl Process {
         Ok(unsafe { &*CURRENT.load(Ordering::Acquire) })
     }
 
+    /// The state, if any has been needed so far.
+    pub fn current() -> Option<&'static Self> {
+        // SAFETY: as in `get`.
+        unsafe { CURRENT.load(Ordering::Acquire).as_ref() }
+    }
+
     fn new() -> Result<Self> {
         let settings = Settings::from_environment()?;
         Ok(Self {
             processor: Processor::detect(),
             budget: Budget::new(settings.memory_bytes),
-            pool: Pool::new(settings.threads),
+            pool: Pool::new(settings.threads, settings.timeout),
             callbacks: Callbacks::default(),
             llvm: Helpers::default(),
             cache: Cache::new(settings.cache_folder.clone(), settings.cache_bytes),
             profile: Recorder::from_environment(),
+            mappings: Mappings::default(),
+            checker: Checker::from_environment()?,
             settings,
         })
     }

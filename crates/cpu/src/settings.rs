@@ -2,6 +2,8 @@
 
 use std::env;
 use std::path::PathBuf;
+use std::str::FromStr;
+use std::time::Duration;
 
 use gantry_device::{Error, Result};
 
@@ -14,6 +16,8 @@ pub struct Settings {
     pub threads: u32,
     /// The size of device memory.
     pub memory_bytes: u64,
+    /// How long a kernel may run.
+    pub timeout: Option<Duration>,
     pub gang_width: Option<u32>,
     pub optimize: bool,
     /// Whether to emit the IR that a processor without AVX2 would get.
@@ -32,7 +36,8 @@ impl Settings {
     pub fn from_environment() -> Result<Self> {
         let expected = format!("a number from 1 to {MAX_THREADS}");
         let threads = number("GANTRY_CPU_THREADS", &expected, |n| (1..=MAX_THREADS).contains(&n))?;
-        let mebibytes = number("GANTRY_CPU_MEMORY_MIB", "a number above 0", |count| count > 0)?;
+        let mebibytes =
+            number("GANTRY_CPU_MEMORY_MIB", "a number above 0", |count: u32| count > 0)?;
         // Programs that fill a device keep a copy on the host, and here that is the same memory.
         let default_memory = || crate::host::memory_bytes() / 2;
         let is_width = |width| [4, 8, 16, 32].contains(&width);
@@ -42,6 +47,7 @@ impl Settings {
         Ok(Self {
             threads: threads.unwrap_or_else(|| crate::host::usable_cores().min(MAX_THREADS)),
             memory_bytes: mebibytes.map_or_else(default_memory, |count| u64::from(count) << 20),
+            timeout: seconds("GANTRY_CPU_TIMEOUT")?,
             gang_width: number("GANTRY_CPU_GANG_WIDTH", "4, 8, 16 or 32", is_width)?,
             optimize: switch("GANTRY_CPU_OPTIMIZE")?.unwrap_or(true),
             portable: switch("GANTRY_CPU_PORTABLE")?.unwrap_or(false),
@@ -67,10 +73,19 @@ fn path(name: &str) -> Option<PathBuf> {
 }
 
 fn switch(name: &str) -> Result<Option<bool>> {
-    Ok(number(name, "0 or 1", |value| value <= 1)?.map(|value| value == 1))
+    Ok(number(name, "0 or 1", |value: u32| value <= 1)?.map(|value| value == 1))
 }
 
-fn number(name: &str, expected: &str, is_valid: impl Fn(u32) -> bool) -> Result<Option<u32>> {
+fn seconds(name: &str) -> Result<Option<Duration>> {
+    let is_valid = |seconds: f64| (1e-3..1e9).contains(&seconds);
+    Ok(number(name, "a number of seconds, at least 0.001", is_valid)?.map(Duration::from_secs_f64))
+}
+
+fn number<T: FromStr + Copy>(
+    name: &str,
+    expected: &str,
+    is_valid: impl Fn(T) -> bool,
+) -> Result<Option<T>> {
     let Some(text) = env::var_os(name).filter(|text| !text.is_empty()) else { return Ok(None) };
     match text.to_string_lossy().trim().parse() {
         Ok(value) if is_valid(value) => Ok(Some(value)),

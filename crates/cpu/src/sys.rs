@@ -101,3 +101,10 @@ pub fn private_folder(path: &Path) -> io::Result<()> {
         Err(io::ErrorKind::PermissionDenied.into())
     }
 }
+
+/// Whether anything at all is mapped at this address.
+pub fn is_mapped(address: u64) -> bool {
+    let page = address & !(crate::host::page_bytes() as u64 - 1);
+    // SAFETY: with this flag the call only looks the range up.
+    unsafe { libc::msync(page as _, 1, libc::MS_ASYNC) == 0 }
+}

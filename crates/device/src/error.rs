@@ -72,4 +72,6 @@ pub enum FaultKind {
     Deadlock,
     /// There was no memory for one of its blocks.
     OutOfResources,
+    /// It ran for longer than it was allowed to.
+    Timeout,
 }

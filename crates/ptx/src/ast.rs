@@ -204,6 +204,8 @@ pub enum Statement {
         line: u32,
         /// Counted from 1, or 0 if unknown.
         column: u32,
+        /// The same three of the call that this code was inlined at. It is not printed.
+        inlined_at: Option<[u32; 3]>,
     },
     /// `.pragma` and its strings.
     Pragma(Vec<String>),

@@ -218,7 +218,7 @@ impl Module {
                 Statement::Label(name, _) => writeln!(f, "{outer}{name}:"),
                 Statement::Instruction(instruction) => writeln!(f, "{inner}{instruction};"),
                 Statement::Block(block) => self.write_block(f, block, depth + 1),
-                Statement::Location { file, line, column } => {
+                Statement::Location { file, line, column, .. } => {
                     writeln!(f, "{inner}.loc {file} {line} {column}")
                 }
                 Statement::Pragma(strings) => {

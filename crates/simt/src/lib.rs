@@ -19,6 +19,8 @@ pub use options::{BlockShape, Isa, Options};
 
 use lower::{MAX_LOCAL_BYTES, Program};
 use passes::*;
+use runtime::AREA_ALIGN;
+use runtime::check::{Checks, SHARED_GAPS};
 
 /// A kernel as LLVM IR, for one set of [`Options`].
 #[derive(Clone, Debug)]
@@ -52,14 +54,16 @@ pub fn explain(
 
 /// Lists the instructions and declarations that stop a kernel from compiling.
 pub fn diagnose(module: &gantry_ptx::Module, kernel: usize) -> Vec<Error> {
-    lower::lower(module, kernel, BlockShape::Any).err().unwrap_or_default()
+    lower::lower(module, kernel, BlockShape::Any, 0).err().unwrap_or_default()
 }
 
-/// The memory that a kernel declares.
+/// The memory that a kernel uses.
 struct Memory {
     static_shared_bytes: u32,
     local_bytes: u32,
     symbols: Vec<runtime::Symbol>,
+    pointers: Vec<u32>,
+    checks: Option<Checks>,
 }
 
 fn prepare(
@@ -68,30 +72,36 @@ fn prepare(
     options: &Options,
 ) -> Result<(schedule::Scheduled, Memory), Error> {
     let span = module.functions[kernel].span;
+    let gaps = if options.check { SHARED_GAPS } else { 0 };
     let mut program =
-        lower::lower(module, kernel, options.block).map_err(|mut all| all.remove(0))?;
+        lower::lower(module, kernel, options.block, gaps).map_err(|mut all| all.remove(0))?;
     limits::size(&program.function, span)?;
     limits::call_depth(&program, span)?;
-    let local_bytes = frames::run(&mut program, options.stack_bytes).ok_or_else(|| {
+    let local = frames::run(&mut program, options.stack_bytes).ok_or_else(|| {
         Error::over_limit(
             format!("a thread needs over {MAX_LOCAL_BYTES} bytes of local memory"),
             span,
         )
     })?;
+    // A gap keeps an overrun out of the next thread's memory.
+    let gap = if options.check && local.bytes > 0 { AREA_ALIGN as u32 } else { 0 };
+    let local_bytes = local.bytes.next_multiple_of(local.align) + gap;
     inline::run(&mut program);
     calls::run(&mut program);
 
-    let Program { function: mut f, static_shared_bytes, symbols, .. } = program;
+    let Program { function: mut f, static_shared_bytes, shared_variables, symbols, .. } = program;
     let optimize = if options.optimize { simplify::run } else { dead_code::run };
     reducible::run(&mut f);
     limits::loop_depth(&f, span)?;
     ssa::construct(&mut f);
     optimize(&mut f);
     directed_fma::run(&mut f);
+    let pointers = analysis::pointer_arguments(&f);
+    let sites = options.check.then(|| check::run(&mut f, &module.source));
     addresses::run(&mut f, local_bytes);
     optimize(&mut f);
     loop_form::run(&mut f);
-    if options.optimize {
+    if options.optimize && !options.check {
         prefetch::run(&mut f, options.block);
     }
     let scheduled = schedule::schedule(f, span.start, options);
@@ -102,5 +112,11 @@ fn prepare(
             span,
         )
     })?;
-    Ok((scheduled, Memory { static_shared_bytes, local_bytes, symbols }))
+    let checks = sites.map(|sites| Checks {
+        sites,
+        shared: shared_variables,
+        local_bytes: local.bytes,
+        polls: scheduled.polls(),
+    });
+    Ok((scheduled, Memory { static_shared_bytes, local_bytes, symbols, pointers, checks }))
 }

@@ -15,12 +15,14 @@ pub struct Options {
     pub gang_width: Option<u32>,
     /// Off, only the passes that correctness needs are run. The results must be the same.
     pub optimize: bool,
+    /// Whether the code reports what it does, as [`crate::runtime::check`] describes.
+    pub check: bool,
 }
 
 impl Options {
     /// Optimised code, with CUDA's default stack of 1 KiB.
     pub fn new(isa: Isa, block: BlockShape) -> Self {
-        Self { isa, block, stack_bytes: 1024, gang_width: None, optimize: true }
+        Self { isa, block, stack_bytes: 1024, gang_width: None, optimize: true, check: false }
     }
 }
 

@@ -21,6 +21,14 @@ pub struct Scheduled {
     pub offset: u32,
 }
 
+impl Scheduled {
+    /// Whether a loop in it may wait for another thread.
+    pub fn polls(&self) -> bool {
+        let mut ends = self.function.blocks.values().map(|data| &data.end);
+        ends.any(|end| matches!(end, Terminator::Suspend(pause, _) if pause.wait == Wait::Turn))
+    }
+}
+
 /// `f` must be in loop form.
 pub fn schedule(mut f: Function, offset: u32, options: &Options) -> Scheduled {
     collectives::name_block_barriers(&mut f);

@@ -120,6 +120,17 @@ impl Compiler {
         before.into_iter().chain(files).chain(flags).collect()
     }
 
+    /// The flag for line numbers in device code, unless `flags` ask for them already.
+    pub fn line_number_flag(&self, flags: &[OsString]) -> Option<&'static str> {
+        let (flag, present): (_, &[&str]) = match self.kind {
+            Kind::Nvcc => {
+                ("-lineinfo", &["-lineinfo", "--generate-line-info", "-G", "--device-debug"])
+            }
+            _ => ("-gline-tables-only", &["-g"]),
+        };
+        (!has_option(flags, present)).then_some(flag)
+    }
+
     /// A line to add when a build fails.
     pub fn hint(&self) -> String {
         if self.kind == Kind::Clang && !self.has_toolkit {

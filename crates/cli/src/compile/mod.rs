@@ -56,6 +56,11 @@ impl<'a> Build<'a> {
         Ok(Self { environment, compiler, files, flags })
     }
 
+    /// Has the PTX say which source line each instruction came from.
+    pub fn keep_line_numbers(&mut self) {
+        self.flags.extend(self.compiler.line_number_flag(&self.flags).map(OsString::from));
+    }
+
     /// The path of the program, compiled now unless the cache has it and nothing has changed.
     pub fn program(&self) -> Result<PathBuf> {
         let arguments = self.compiler.arguments(self.files, &self.flags);

@@ -4,7 +4,8 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fmt::{self, Display, Formatter};
 
-use gantry_cpu::profile::{Activity, Gather, Record, Variant};
+use gantry_cpu::Place;
+use gantry_cpu::profile::{Activity, Record, Variant};
 
 /// Gathers are listed for so many kernels, and so many for each.
 const EXPLAINED_KERNELS: usize = 5;
@@ -27,7 +28,7 @@ struct Kernel {
     /// `None` if all its code came from the cache.
     compiling: Option<u64>,
     gang_widths: BTreeSet<u32>,
-    gathers: BTreeSet<Gather>,
+    gathers: BTreeSet<Place>,
 }
 
 #[derive(Default)]
@@ -106,8 +107,9 @@ impl Kernel {
 
     fn write_gathers(&self, f: &mut Formatter) -> fmt::Result {
         writeln!(f, "\ngathers and scatters in {}:", self.name)?;
-        for Gather { ptx_line, instruction, source } in self.gathers.iter().take(LISTED_GATHERS) {
-            let source = source.as_ref().map_or(String::new(), |place| format!("{place}, "));
+        for Place { ptx_line, instruction, source } in self.gathers.iter().take(LISTED_GATHERS) {
+            let source =
+                source.as_ref().map_or(String::new(), |(file, line)| format!("{file}:{line}, "));
             writeln!(f, "  {source}PTX line {ptx_line}: {instruction}")?;
         }
         match self.gathers.len().saturating_sub(LISTED_GATHERS) {

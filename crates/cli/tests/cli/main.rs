@@ -3,6 +3,7 @@
 //! A test whose tools are not on `PATH` is reported as ignored, or fails under `--include-ignored`.
 
 mod builds;
+mod check;
 mod command;
 mod hardship;
 mod inspect;
@@ -23,6 +24,7 @@ fn main() -> ExitCode {
     let insist = arguments.include_ignored || arguments.ignored;
     let tests = [
         command::tests(),
+        check::tests(),
         inspect::tests(),
         profile::tests(),
         hardship::tests(),

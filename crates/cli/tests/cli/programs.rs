@@ -5,7 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use crate::support::{CLANG, NVCC, Run, Scratch, Test, Tool, gantry, repository};
+use crate::support::{CLANG, GANTRY, NVCC, Run, Scratch, Test, Tool, gantry, repository};
 
 /// `GANTRY_CPU_THREADS` for each run of a program.
 const WORKERS: [(&str, Option<&str>); 2] = [("one_worker", Some("1")), ("all_workers", None)];
@@ -35,6 +35,11 @@ pub fn tests() -> Vec<Test> {
             }));
         }
     }
+    tests.extend(Program::all_in("tests/programs", "cu").into_iter().map(|program| Test {
+        name: format!("programs::{}::nvcc::checked", program.name),
+        needs: vec![NVCC],
+        body: Box::new(move || program.run_checked()),
+    }));
     tests.extend(Program::all_in("tests/clients", "c").into_iter().map(|client| Test {
         name: format!("clients::{}", client.name),
         needs: vec![client.header_owner()],
@@ -83,17 +88,35 @@ impl Program {
         named.is_empty() || named.contains(&compiler)
     }
 
-    fn run_cuda(&self, compiler: &str, workers: Option<&str>) {
-        let mut command = gantry();
+    /// Adds the arguments of `gantry run`.
+    fn add_run(&self, command: &mut Command, compiler: &str) {
         let program = if compiler == "clang" { CLANG.0 } else { compiler };
         command.args(["run", "--compiler", program]).args(&self.sources);
         for flag in [self.words("flags"), self.words(&format!("{compiler}-flags"))].concat() {
             command.args(["-X", flag]);
         }
+        command.arg("--");
+    }
+
+    /// By way of `gantry run`, which has built the program already.
+    fn run_checked(&self) {
+        let mut command = gantry();
+        command.args([
+            "check",
+            "--skip",
+            &[&["leak"], &self.words("findings")[..]].concat().join(","),
+        ]);
+        self.add_run(command.args(["--", GANTRY]), "nvcc");
+        self.check(&mut command);
+    }
+
+    fn run_cuda(&self, compiler: &str, workers: Option<&str>) {
+        let mut command = gantry();
+        self.add_run(&mut command, compiler);
         command
             .env_remove("GANTRY_CPU_THREADS")
             .envs(workers.map(|count| ("GANTRY_CPU_THREADS", count)));
-        self.check(command.arg("--"));
+        self.check(&mut command);
     }
 
     /// The tool that comes with the headers of a C client.

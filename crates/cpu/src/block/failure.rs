@@ -27,6 +27,18 @@ pub enum Failure {
 }
 
 impl Failure {
+    /// A thread that waits for ever, and where in the PTX.
+    pub fn deadlocked_at(&self) -> Option<(usize, u32)> {
+        match self {
+            Self::Deadlock(waits) => {
+                let (warp, wait) = waits.first()?;
+                Some(((warp * 32 + wait.lanes.trailing_zeros()) as usize, wait.offset))
+            }
+            Self::Trap(Trap::DivergentBarrier, offset) => Some((0, *offset)),
+            _ => None,
+        }
+    }
+
     pub fn into_fault(self, grid: &Grid, [x, y, z]: [u32; 3]) -> Fault {
         let program = &grid.code.program;
         let (kind, what) = self.describe(grid, |offset| program.ptx.line_of(offset));

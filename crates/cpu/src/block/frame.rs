@@ -8,6 +8,7 @@ use gantry_simt::runtime::{AREA_ALIGN, BlockContext, Resume, RunBlock, SHARED_SL
 
 use super::scheduler::{Scheduler, Stop};
 use super::{Failure, Grid, collective};
+use crate::check::{self, Observer};
 use crate::context::Scope;
 use crate::device::SHARED_BYTES_PER_MULTIPROCESSOR;
 use crate::guard::{self, Crash, Stoppable};
@@ -35,6 +36,7 @@ pub struct Call {
     pub scope: *const Scope,
     /// Left by a service, to explain the trap or the crash that follows.
     pub failure: Option<Failure>,
+    pub observer: Option<Observer>,
 }
 
 #[repr(C, align(1024))]
@@ -98,6 +100,8 @@ impl Default for Frame {
             grid_id: 0,
             service: services::serve,
             collective: collective::serve,
+            check: check::observe,
+            device_memory: 0,
             block_id: [0; 3],
             grid: [0; 3],
             block: [0; 3],
@@ -108,7 +112,7 @@ impl Default for Frame {
             trap_offset: 0,
         };
         let [shared, local, state] = Default::default();
-        let call = Call { block, scope: null(), failure: None };
+        let call = Call { block, scope: null(), failure: None, observer: None };
         Self { call, arguments: Vec::new(), shared, local, state, scheduler: Scheduler::default() }
     }
 }
@@ -150,7 +154,8 @@ impl Frame {
         }
         block.arguments = self.arguments.as_ptr().cast();
         block.symbols = code.symbols.as_ptr();
-        let shared_bytes = SHARED_BYTES_PER_MULTIPROCESSOR as usize + 2 * SHARED_SLACK;
+        let gaps = if code.layout.checks.is_some() { code.layout.static_shared_bytes } else { 0 };
+        let shared_bytes = (SHARED_BYTES_PER_MULTIPROCESSOR + gaps) as usize + 2 * SHARED_SLACK;
         block.shared = self.shared.reserve(shared_bytes, map_shared)?.wrapping_add(SHARED_SLACK);
         block.local = self.local.reserve(code.layout.local_area(grid.block), Fenced::new)?;
         block.state = self.state.reserve(code.layout.state_area(grid.block), Fenced::new)?;
@@ -163,6 +168,10 @@ impl Frame {
         block.multiprocessor = on.number;
         block.multiprocessors = on.count;
         block.trap = None;
+        if let Some(checker) = &scope.process.checker {
+            block.device_memory = checker.allocations.device_memory();
+            Observer::prepare(&mut self.call.observer, &grid.code, block);
+        }
         self.call.scope = scope;
         self.call.failure = None;
         if let Schedule::Resumable { max_suspensions } = code.layout.schedule {
@@ -213,11 +222,15 @@ impl Frame {
     ) -> Option<(u64, Stop)> {
         let (entry, schedule) = (grid.code.executable.entry, grid.code.layout.schedule);
         let ([mut x, mut y, mut z], [width, height, _]) = (self.call.block.block_id, grid.shape);
-        let context = (&raw mut self.call).cast::<BlockContext>();
+        let call = &raw mut self.call;
+        let context = call.cast::<BlockContext>();
         for block in blocks.take_while(|_| scope.fault().is_none()) {
             // SAFETY: the schedule says which type the entry has.
             let outcome = unsafe {
                 (*context).block_id = [x, y, z];
+                if let Some(observer) = (*call).observer.as_mut().filter(|_| !is_started) {
+                    observer.begin_block();
+                }
                 if schedule == Schedule::Lockstep {
                     mem::transmute::<usize, RunBlock>(entry)(context);
                     (*context).trap.map_or(Ok(()), |trap| Err(Stop::Trap(trap)))
@@ -230,6 +243,10 @@ impl Frame {
             };
             if let Err(stop) = outcome {
                 return Some((block, stop));
+            }
+            // SAFETY: the kernel has returned, so nothing else uses the call.
+            if let Call { observer: Some(observer), block, .. } = unsafe { &mut *call } {
+                observer.end_block(block);
             }
             x += 1;
             if x == width {
@@ -253,8 +270,13 @@ impl Frame {
         }
     }
 
-    fn fail(&self, grid: &Grid, scope: &Scope, failure: Failure) -> Progress {
-        scope.fail(failure.into_fault(grid, self.call.block.block_id));
+    fn fail(&mut self, grid: &Grid, scope: &Scope, failure: Failure) -> Progress {
+        let deadlock = failure.deadlocked_at();
+        let fault = failure.into_fault(grid, self.call.block.block_id);
+        if let (Some(observer), Some((thread, offset))) = (&mut self.call.observer, deadlock) {
+            observer.note_deadlock(&self.call.block, thread, offset, &fault.details);
+        }
+        scope.fail(fault);
         Progress::Finished
     }
 }

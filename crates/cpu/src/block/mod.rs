@@ -3,12 +3,14 @@
 mod collective;
 mod failure;
 mod frame;
+mod host_pointers;
 mod scheduler;
 mod warp;
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicU32;
 
+pub use collective::bits;
 pub use failure::Failure;
 pub use frame::{Call, Frame, Multiprocessor, Progress};
 use gantry_device::{Error, Launch, Result};
@@ -36,6 +38,10 @@ struct Workspace([AtomicU32; 2]);
 
 impl Grid {
     pub fn new(code: Arc<Code>, launch: &Launch<'_>, id: u64) -> Result<Self> {
+        match &code.program.process.checker {
+            Some(checker) => checker.hide_device_memory(),
+            None => host_pointers::warn(&code, launch.arguments),
+        }
         let grid = Self {
             code,
             shape: launch.grid.to_array(),
@@ -72,6 +78,12 @@ impl Grid {
     }
 
     fn shared_bytes(&self) -> u64 {
-        u64::from(self.code.layout.static_shared_bytes) + u64::from(self.dynamic_shared_bytes)
+        let layout = &self.code.layout;
+        // The gaps in checked code must not change what can be launched.
+        let fixed = match layout.checks {
+            Some(_) => self.code.program.image.kernels()[self.code.kernel].static_shared_bytes,
+            None => layout.static_shared_bytes,
+        };
+        u64::from(fixed) + u64::from(self.dynamic_shared_bytes)
     }
 }

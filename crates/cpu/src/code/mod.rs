@@ -8,7 +8,7 @@ use std::io::Write;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::{AtomicBool, AtomicU64};
 
 pub use cache::Cache;
 use cache::Entry;
@@ -31,6 +31,8 @@ pub struct Code {
     pub symbols: Vec<Address>,
     /// Whether one of its blocks has had to wait for something outside itself.
     pub polls: AtomicBool,
+    /// The values that the layout's pointers had in the last launch.
+    pub latest_pointers: Vec<AtomicU64>,
     pub executable: Executable,
 }
 
@@ -79,6 +81,7 @@ impl Code {
         let code = Self {
             program: program.clone(),
             kernel,
+            latest_pointers: entry.layout.pointers.iter().map(|_| AtomicU64::new(0)).collect(),
             layout: entry.layout,
             symbols,
             polls: AtomicBool::new(false),

@@ -15,6 +15,7 @@ pub use arch::with_default_floats;
 pub use handler::install;
 pub use interrupt::{Stoppable, interrupt};
 
+use crate::check::{self, Checker};
 use crate::memory::Fenced;
 
 /// The signals that a fault raises. The usual one is first.
@@ -98,6 +99,7 @@ pub unsafe fn abandon() -> ! {
 /// Reads from an address that a kernel gave, which may be anything.
 pub fn read<const BYTES: usize>(address: u64) -> Result<[u8; BYTES], Crash> {
     let mut bytes = [0; BYTES];
+    let address = Checker::current().map_or(address, |checker| checker.allocations.reach(address));
     // SAFETY: a volatile read may be of any address, and holds nothing if it faults.
     unsafe { run(|| bytes = ptr::read_volatile(address as *const [u8; BYTES])) }?;
     Ok(bytes)
@@ -117,9 +119,14 @@ fn capture(info: &libc::siginfo_t, context: &mut libc::ucontext_t) -> bool {
         }
         return true;
     }
-    let Some(landing) = landing.filter(|_| info.si_code > 0) else { return false };
+    if info.si_code <= 0 {
+        return false;
+    }
     // SAFETY: every fault signal carries an address.
     let address = unsafe { info.si_addr() } as usize;
+    let Some(landing) = landing else {
+        return info.si_signo == libc::SIGSEGV && check::host_touched(address as u64, instruction);
+    };
     landing.crash = match info.si_signo {
         libc::SIGILL | libc::SIGFPE => Crash::Instruction,
         _ if info.si_code == libc::SI_KERNEL => Crash::Access(None),

@@ -5,6 +5,7 @@ use std::ops::Range;
 use std::ptr::null_mut;
 
 use crate::host::page_bytes;
+use crate::process::Process;
 
 pub const HUGE_PAGE: usize = 2 << 20;
 
@@ -47,6 +48,9 @@ impl Fenced {
         let base = base as usize;
         let start = (base + GUARD).next_multiple_of(align);
         let fenced = Self { reserved: base..base + total, usable: start..start + bytes };
+        if let Some(process) = Process::current() {
+            process.mappings.add(base as u64..(base + total) as u64);
+        }
         fenced.protect(0..bytes, libc::PROT_READ | libc::PROT_WRITE)?;
         Ok(fenced)
     }
@@ -89,6 +93,9 @@ impl Fenced {
 
 impl Drop for Fenced {
     fn drop(&mut self) {
+        if let Some(process) = Process::current() {
+            process.mappings.remove(self.reserved.start as u64);
+        }
         // SAFETY: the range is ours.
         unsafe { libc::munmap(self.reserved.start as _, self.reserved.len()) };
     }

@@ -2,8 +2,9 @@
 
 mod mapping;
 mod ranges;
+mod registry;
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::{HashMap, HashSet, VecDeque};
 use std::io;
 use std::sync::atomic::{AtomicU64, Ordering};
 
@@ -11,6 +12,9 @@ use gantry_device::{Address, Error, Result};
 pub use mapping::Fenced;
 use mapping::HUGE_PAGE;
 pub use ranges::FreeRanges;
+pub use registry::Mappings;
+
+use crate::check::{Checker, Purpose};
 
 /// The alignment of every block.
 const ALIGN: usize = 256;
@@ -58,6 +62,8 @@ pub struct Allocator {
     /// Freed large blocks, oldest first. They fault when touched.
     kept: VecDeque<Fenced>,
     large_blocks_made: usize,
+    /// Under `gantry check`, all blocks are the checker's.
+    checked: HashSet<Address>,
 }
 
 impl Allocator {
@@ -70,10 +76,11 @@ impl Allocator {
             large: HashMap::new(),
             kept: VecDeque::new(),
             large_blocks_made: 0,
+            checked: HashSet::new(),
         }
     }
 
-    pub fn allocate(&mut self, bytes: u64) -> Result<Address> {
+    pub fn allocate(&mut self, bytes: u64, purpose: Purpose) -> Result<Address> {
         let rounded = bytes.checked_next_multiple_of(ALIGN as u64);
         let Some(rounded) = rounded.filter(|&rounded| self.budget.take(rounded)) else {
             let (free, total) = (self.budget.free(), self.budget.total);
@@ -82,10 +89,16 @@ impl Allocator {
             )));
         };
         self.keep_at_most(self.budget.free());
-        let placed = self.place(rounded as usize).or_else(|_| {
-            self.kept.clear();
-            self.place(rounded as usize)
-        });
+        let placed = match Checker::current() {
+            Some(checker) => {
+                let placed = checker.allocations.allocate(bytes, ALIGN as u64, purpose);
+                placed.inspect(|&address| _ = self.checked.insert(address)).map(|it| it as usize)
+            }
+            None => self.place(rounded as usize).or_else(|_| {
+                self.kept.clear();
+                self.place(rounded as usize)
+            }),
+        };
         match placed {
             Ok(address) => {
                 self.used += rounded;
@@ -103,7 +116,11 @@ impl Allocator {
         let (address, bytes) = (address as usize, (bytes as usize).next_multiple_of(ALIGN));
         self.used -= bytes as u64;
         self.budget.give(bytes as u64);
-        if bytes < LARGE {
+        if let Some(checker) =
+            Checker::current().filter(|_| self.checked.remove(&(address as Address)))
+        {
+            checker.allocations.free(address as Address);
+        } else if bytes < LARGE {
             let free = self.free.give(address..address + bytes);
             if free.len() == ARENA && self.arenas.len() > KEPT_ARENAS {
                 self.free.remove(&free);
@@ -172,5 +189,8 @@ impl Allocator {
 impl Drop for Allocator {
     fn drop(&mut self) {
         self.budget.give(self.used);
+        if let Some(checker) = Checker::current() {
+            self.checked.iter().for_each(|&address| checker.allocations.free(address));
+        }
     }
 }

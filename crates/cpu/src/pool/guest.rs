@@ -28,6 +28,10 @@ unsafe impl Send for GuestFrame {}
 impl Pool {
     /// Runs the stream's current job, if it is suitable and `is_awaited`. Returns whether it did.
     pub fn run_as_guest(&self, stream: &Arc<Stream>, is_awaited: impl Fn() -> bool) -> bool {
+        // Only a worker can be stopped.
+        if self.timeout.is_some() {
+            return false;
+        }
         let jobs = self.board.jobs.read().unwrap_or_else(PoisonError::into_inner);
         let found =
             jobs.iter().find(|job| Arc::ptr_eq(&job.stream, stream) && is_tiny(job)).cloned();

@@ -1,9 +1,10 @@
 //! An operation that workers share, unit by unit.
 
 use std::ops::Range;
-use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{AcqRel, Relaxed};
+use std::sync::{Arc, OnceLock};
+use std::time::Instant;
 
 use gantry_simt::runtime::Schedule;
 
@@ -23,6 +24,8 @@ pub struct Job {
     pub stream: Arc<Stream>,
     pub work: Work,
     pub began: Began,
+    /// When its first units were claimed, if kernels have a time limit.
+    pub started: OnceLock<Instant>,
     units: u64,
     /// The first unit that no worker has claimed.
     next: AtomicU64,
@@ -40,6 +43,7 @@ impl Job {
             stream,
             work,
             began,
+            started: OnceLock::new(),
             units,
             next: AtomicU64::new(0),
             unfinished: AtomicU64::new(units),

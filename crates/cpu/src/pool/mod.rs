@@ -3,6 +3,7 @@
 mod guest;
 mod job;
 mod tickets;
+mod watchdog;
 mod worker;
 
 use std::os::unix::thread::JoinHandleExt;
@@ -24,6 +25,8 @@ const STACK_BYTES: usize = 16 << 20;
 
 pub struct Pool {
     threads: u32,
+    /// How long a kernel may run.
+    timeout: Option<Duration>,
     started: AtomicU32,
     /// The workers, which never exit.
     handles: Mutex<Vec<libc::pthread_t>>,
@@ -43,9 +46,10 @@ struct Board {
 }
 
 impl Pool {
-    pub fn new(threads: u32) -> Self {
+    pub fn new(threads: u32, timeout: Option<Duration>) -> Self {
         Self {
             threads,
+            timeout,
             started: AtomicU32::new(0),
             handles: Mutex::default(),
             board: Padded::default(),
@@ -60,6 +64,12 @@ impl Pool {
             return Ok(());
         }
         let mut handles = lock(&self.handles);
+        if let Some(limit) = self.timeout.filter(|_| handles.is_empty()) {
+            let watchdog = sys::spawn("gantry-timeout", 256 << 10, move || self.watch(limit));
+            watchdog.map_err(|error| {
+                Error::System(format!("cannot start the timeout's thread: {error}"))
+            })?;
+        }
         for number in self.started.load(Ordering::Relaxed)..self.threads {
             let spawn = |signal_stack: SignalStack| {
                 sys::spawn(&format!("gantry-cpu-{number}"), STACK_BYTES, move || {

@@ -115,6 +115,9 @@ impl Worker {
     /// Runs chunks of a job until it has none left, or until other work may deserve a turn.
     fn work_on(&mut self, job: &Arc<Job>) {
         let mut finished = 0;
+        if self.pool.timeout.is_some() {
+            job.started.get_or_init(Instant::now);
+        }
         while let Some(units) = job.claim(self.pool.threads) {
             finished += self.run_units(job, units, None);
             if !self.parked.is_empty() || self.pool.additions() != self.additions {

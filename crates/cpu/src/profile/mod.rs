@@ -3,15 +3,15 @@
 //! Each record is written before the program can learn that its work is done, so a crash or `_exit`
 //! loses nothing.
 
-mod gathers;
 mod record;
 
 use std::fs::File;
 use std::io::Write;
 
-pub use record::{Activity, FILE_VARIABLE, Gather, Record, Variant, records};
+pub use record::{Activity, FILE_VARIABLE, Record, Variant, records};
 
 use crate::code::Code;
+use crate::places;
 use crate::pool::Work;
 use crate::queue::Stream;
 
@@ -40,7 +40,7 @@ impl Recorder {
                 kernel: kernel.demangled(),
                 cached,
                 gang_width: code.layout.gang_width,
-                gathers: gathers::describe(&code.program.ptx, &code.layout.gathers),
+                gathers: places::describe(&code.program.ptx, &code.layout.gathers),
             };
             Activity::Build { code: identity(code), variant }
         });

@@ -4,6 +4,8 @@ use std::io::Read;
 
 use serde::{Deserialize, Serialize};
 
+use crate::Place;
+
 /// Names the file to which every process appends its records.
 pub const FILE_VARIABLE: &str = "_GANTRY_PROFILE";
 
@@ -55,18 +57,7 @@ pub struct Variant {
     /// Threads in a vector.
     pub gang_width: u32,
     /// The accesses that take an address for each thread.
-    pub gathers: Vec<Gather>,
-}
-
-/// A load or store that is not contiguous across a gang.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Gather {
-    /// Counted from 1.
-    pub ptx_line: u32,
-    /// The PTX.
-    pub instruction: String,
-    /// `file:line`, if the PTX has line information.
-    pub source: Option<String>,
+    pub gathers: Vec<Place>,
 }
 
 /// The records of a file. A process that was killed may have left half of one, which ends them.

@@ -1,9 +1,11 @@
 //! The heap of device `malloc`.
 
 use std::collections::HashMap;
+use std::ops::Range;
 
 use gantry_device::{Error, Result};
 
+use crate::check::{Checker, Purpose};
 use crate::memory::{Budget, Fenced, FreeRanges};
 
 const ALIGN: usize = 16;
@@ -13,13 +15,18 @@ pub struct Heap {
     /// Mapped by the first allocation.
     memory: Option<Fenced>,
     free: FreeRanges,
-    /// The size of each live block.
-    sizes: HashMap<usize, usize>,
+    /// The space of each live block. Under `gantry check`, the block itself lies elsewhere.
+    blocks: HashMap<usize, Range<usize>>,
 }
 
 impl Default for Heap {
     fn default() -> Self {
-        Self { capacity: 8 << 20, memory: None, free: FreeRanges::default(), sizes: HashMap::new() }
+        Self {
+            capacity: 8 << 20,
+            memory: None,
+            free: FreeRanges::default(),
+            blocks: HashMap::new(),
+        }
     }
 }
 
@@ -46,15 +53,38 @@ impl Heap {
             let memory = self.memory.insert(Fenced::new(self.capacity as usize).ok()?);
             self.free.give(memory.range());
         }
-        let bytes = bytes.max(1).checked_next_multiple_of(ALIGN)?;
-        let address = self.free.take(bytes, align.max(ALIGN).checked_next_power_of_two()?)?;
-        self.sizes.insert(address, bytes);
+        let (rounded, align) = (
+            bytes.max(1).checked_next_multiple_of(ALIGN)?,
+            align.max(ALIGN).checked_next_power_of_two()?,
+        );
+        let start = self.free.take(rounded, align)?;
+        let address = match Checker::current() {
+            Some(checker) => {
+                checker.allocations.allocate(bytes as u64, align as u64, Purpose::Heap).ok()?
+                    as usize
+            }
+            None => start,
+        };
+        self.blocks.insert(address, start..start + rounded);
         Some(address)
     }
 
     /// Returns whether `address` was a live block.
     pub fn free(&mut self, address: usize) -> bool {
-        self.sizes.remove(&address).map(|bytes| self.free.give(address..address + bytes)).is_some()
+        let Some(space) = self.blocks.remove(&address) else { return false };
+        self.free.give(space);
+        if let Some(checker) = Checker::current() {
+            checker.allocations.free(address as u64);
+        }
+        true
+    }
+}
+
+impl Drop for Heap {
+    fn drop(&mut self) {
+        if let Some(checker) = Checker::current() {
+            self.blocks.keys().for_each(|&address| checker.allocations.free(address as u64));
+        }
     }
 }
 

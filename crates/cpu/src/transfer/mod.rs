@@ -8,6 +8,7 @@ use bytes::Stores;
 use gantry_device::{Extent, Fault, FaultKind, Pitched};
 use smallvec::SmallVec;
 
+use crate::check::Checker;
 use crate::context::Scope;
 use crate::guard::{self, Crash};
 
@@ -75,24 +76,47 @@ impl Transfer {
     pub fn run(&self, pieces: Range<u64>, scope: &Scope) {
         let offset = |piece: u64| piece.saturating_mul(self.piece_bytes).min(self.bytes());
         let bytes = offset(pieces.start)..offset(pieces.end);
+        let checker = scope.process.checker.as_ref();
+        if let Some(checker) = checker.filter(|_| pieces.start == 0) {
+            self.tell(checker);
+        }
         // SAFETY: the constructors' callers vouch for the memory, and nothing is held.
-        if let Err(crash) = unsafe { guard::run(|| self.move_bytes(bytes.clone())) } {
+        if let Err(crash) = unsafe { guard::run(|| self.move_bytes(bytes.clone(), checker)) } {
             scope.fail(self.fault(crash));
+        }
+    }
+
+    fn row_start(&self, side: &Pitched, row: u64) -> u64 {
+        let height = self.extent.height;
+        side.address.wrapping_add(row / height * side.slice_pitch + row % height * side.row_pitch)
+    }
+
+    fn tell(&self, checker: &Checker) {
+        for row in 0..self.extent.height * self.extent.depth {
+            let from = match &self.source {
+                Source::Memory(from) => Some(self.row_start(from, row)),
+                Source::Pattern(_) => None,
+            };
+            checker.allocations.note_transfer(
+                self.row_start(&self.to, row),
+                from,
+                self.extent.width,
+            );
         }
     }
 
     /// # Safety
     /// The memory is still valid.
-    unsafe fn move_bytes(&self, mut bytes: Range<u64>) {
-        let Extent { width, height, .. } = self.extent;
+    unsafe fn move_bytes(&self, mut bytes: Range<u64>, checker: Option<&Checker>) {
+        let width = self.extent.width;
         let is_streamed = self.bytes() >= STREAMED_BYTES && self.pieces() > 1;
         let stores = if is_streamed { Stores::Streaming } else { Stores::Cached };
         while !bytes.is_empty() {
             let (row, column) = (bytes.start / width, bytes.start % width);
             let length = (width - column).min(bytes.end - bytes.start);
             let address = |side: &Pitched| {
-                let offset = row / height * side.slice_pitch + row % height * side.row_pitch;
-                side.address.wrapping_add(offset + column) as *mut u8
+                let address = self.row_start(side, row).wrapping_add(column);
+                checker.map_or(address, |checker| checker.allocations.reach(address)) as *mut u8
             };
             // SAFETY: the range is part of one row.
             unsafe {

@@ -154,10 +154,10 @@ impl Parser<'_> {
     /// `.loc file line column [, function_name label[+offset], inlined_at file line column]`
     fn location(&mut self) -> Parsed<Statement> {
         self.advance();
-        let location = self.place()?;
+        let ([file, line, column], mut inlined_at) = (self.place()?, None);
         while self.eat(b',') {
             if self.word("`function_name` or `inlined_at`")? == "inlined_at" {
-                self.place()?;
+                inlined_at = Some(self.place()?);
             } else if matches!(self.token.kind, Kind::Word | Kind::Dotted) {
                 self.advance();
                 self.offset()?;
@@ -165,13 +165,13 @@ impl Parser<'_> {
                 return self.expected("a label");
             }
         }
-        Ok(location)
+        Ok(Statement::Location { file, line, column, inlined_at })
     }
 
-    fn place(&mut self) -> Parsed<Statement> {
+    fn place(&mut self) -> Parsed<[u32; 3]> {
         let (file, line) = (self.number("a file index")?, self.number("a line number")?);
         let column = if self.token.kind == Kind::Number { self.number("a column")? } else { 0 };
-        Ok(Statement::Location { file, line, column })
+        Ok([file, line, column])
     }
 
     /// What follows an opcode.

@@ -133,7 +133,7 @@ fn debug_records_give_locations() {
     );
     let first = module.functions[0].statements().next();
     assert!(
-        matches!(first, Some(Statement::Location { file: 2, line: 7, column: 1 })),
+        matches!(first, Some(Statement::Location { file: 2, line: 7, column: 1, .. })),
         "{first:?}"
     );
     assert_eq!(module.files, [(2, "/usr/a.h".into())]);

@@ -64,6 +64,10 @@ pub enum Op {
     Receive,
     /// `(A..., B..., C...)`: gives `A * B + C` in `f32`, in a warp whose lanes are all here.
     MatrixProduct(Tiles),
+    /// Reports to the runtime from the site with this index. See [`crate::passes::check`].
+    Check(u32),
+    /// What checked code must add to this address to reach its memory.
+    DeviceOffset,
     /// Calls the body with this index. None is left once calls are resolved.
     Call(u32),
     Save(Slot),
@@ -99,7 +103,7 @@ impl Op {
         match self {
             Self::Load(access) => access.volatile,
             Self::ActiveLanes | Self::MatrixProduct(_) | Self::Receive | Self::Restore(_) => false,
-            Self::Elect | Self::FirstLane => false,
+            Self::Elect | Self::FirstLane | Self::DeviceOffset => false,
             _ => !self.is_pure(),
         }
     }

@@ -58,7 +58,20 @@ impl Emitter<'_> {
     }
 
     fn predicate(&self, inst: &Inst) -> Lanes {
-        let (w, vector) = (self.w, self.on_vectors(inst));
+        let w = self.w;
+        let has_vector = |&arg: &Value| match self.lanes(arg) {
+            Lanes::Predicate { vector, .. } => vector.is_some(),
+            _ => self.f.ty(arg) != Type::I1,
+        };
+        if let (Op::Int(op), &[a, b]) = (inst.op, &inst.args[..])
+            && !inst.args.iter().any(has_vector)
+        {
+            return Lanes::Predicate {
+                bits: integer(w, op, &[self.bits(a), self.bits(b)]),
+                vector: None,
+            };
+        }
+        let vector = self.on_vectors(inst);
         let bits = match (inst.op, &inst.args[..]) {
             (Op::Int(op), &[a, b]) => integer(w, op, &[self.bits(a), self.bits(b)]),
             (Op::Select, &[condition, a, b]) => {

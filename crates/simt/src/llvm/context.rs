@@ -7,6 +7,7 @@ use super::lanes::Lanes;
 use super::writer::{Memory, Reg, Ty, Writer};
 use crate::ir::{Space, Special, Value};
 use crate::options::BlockShape;
+use crate::runtime::check::Report;
 use crate::runtime::{BlockContext, Exchange, Service, Trap, WARP};
 
 /// The function's pointer parameters, and what it loads once.
@@ -16,6 +17,7 @@ pub struct Context {
     pub exchange: Reg,
     /// For collectives that need the runtime but no pause.
     pub own_exchange: Reg,
+    pub report: Reg,
     pub shared: Reg,
     pub size: [Reg; 3],
     arguments: Reg,
@@ -38,6 +40,7 @@ impl Context {
             block,
             exchange: w.fresh(Ty::PTR),
             own_exchange: w.alloca(Ty::int(8).times(size_of::<Exchange>() as u32)),
+            report: w.alloca(Ty::int(8).times(size_of::<Report>() as u32)),
             shared: field(Ty::PTR, offset_of!(BlockContext, shared)),
             size,
             arguments: field(Ty::PTR, offset_of!(BlockContext, arguments)),

@@ -6,6 +6,7 @@
 mod address;
 mod arithmetic;
 mod atomic;
+mod check;
 mod context;
 mod control;
 mod entry;
@@ -28,6 +29,7 @@ use crate::analysis::{Flow, Order, Strides};
 use crate::gang::Gangs;
 use crate::ir::{Fence, Function, Inst, Op, Set, Tiles, Value};
 use crate::options::{Isa, Options};
+use crate::runtime::check::Site;
 use crate::runtime::{Layout, WARP};
 use crate::schedule::Scheduled;
 use crate::{Compiled, Memory};
@@ -67,6 +69,8 @@ pub fn emit(kernel: &Scheduled, memory: Memory, options: &Options) -> Compiled {
             state_bytes,
             symbols: memory.symbols,
             gathers,
+            pointers: memory.pointers,
+            checks: memory.checks,
         },
     }
 }
@@ -85,6 +89,7 @@ struct Emitter<'a> {
     order: &'a Order,
     flow: &'a Flow,
     strides: Strides,
+    sites: &'a [Site],
     gangs: Gangs,
     width: u32,
     isa: Isa,
@@ -115,7 +120,7 @@ impl<'a> Emitter<'a> {
         kernel: &'a Scheduled,
         order: &'a Order,
         flow: &'a Flow,
-        memory: &Memory,
+        memory: &'a Memory,
         isa: Isa,
     ) -> Self {
         let (f, width) = (&kernel.function, kernel.gangs.width);
@@ -129,6 +134,7 @@ impl<'a> Emitter<'a> {
             order,
             flow,
             strides: Strides::new(f, order, flow),
+            sites: memory.checks.as_ref().map_or(&[], |checks| &checks.sites),
             gathers: RefCell::default(),
             gangs: kernel.gangs,
             width,
@@ -145,7 +151,7 @@ impl<'a> Emitter<'a> {
             used: blocks().flat_map(|data| data.uses()).collect(),
             sums: FxHashMap::default(),
             patterns: FxHashMap::default(),
-            unrolls: scattered * width as usize <= UNROLLED_LANES,
+            unrolls: scattered * width as usize <= UNROLLED_LANES && memory.checks.is_none(),
         }
     }
 
@@ -158,6 +164,8 @@ impl<'a> Emitter<'a> {
             Op::Atomic(op, space) => self.atomic(inst, op, space),
             Op::Fence(fence) => return self.fence(fence),
             Op::Service(service) => self.service(service, &inst.args),
+            Op::Check(site) => return self.check(site, inst),
+            Op::DeviceOffset => self.device_offset(inst.args[0]),
             Op::Prefetch => return self.prefetch(inst.args[0], inst.args[1]),
             Op::FirstLane => Lanes::uniform(self.in_lowest_lane(inst.args[0])),
             Op::Elect => {

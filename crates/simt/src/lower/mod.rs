@@ -33,6 +33,7 @@ use rustc_hash::FxHashMap;
 use crate::error::{Error, Result};
 use crate::ir::{Block, Function, Type, Value};
 use crate::options::BlockShape;
+use crate::runtime::check::SharedVariable;
 use crate::runtime::{AREA_ALIGN, Symbol};
 
 /// CUDA's own limit on a thread's local memory.
@@ -48,6 +49,7 @@ pub struct Program {
     pub bodies: Vec<Body>,
     pub stack: Stack,
     pub static_shared_bytes: u32,
+    pub shared_variables: Vec<SharedVariable>,
     pub symbols: Vec<Symbol>,
 }
 
@@ -120,6 +122,9 @@ struct Unit<'m> {
     wanted: Vec<usize>,
     symbols: Vec<Symbol>,
     shared: Area,
+    shared_variables: Vec<SharedVariable>,
+    /// The bytes that may yet be left empty after shared variables, so that overruns show.
+    shared_gaps: u32,
     /// The offsets of module-scope shared variables, placed at their first use.
     shared_offsets: FxHashMap<&'m str, u32>,
     dynamic_shared_align: u32,
@@ -136,6 +141,7 @@ pub fn lower(
     module: &ptx::Module,
     kernel: usize,
     block: BlockShape,
+    shared_gaps: u32,
 ) -> Result<Program, Vec<Error>> {
     if module.address_size != 64 {
         let message = "the module has 32-bit addresses; the CPU needs `.address_size 64`";
@@ -144,6 +150,7 @@ pub fn lower(
     let mut function = Function::default();
     let (top, limit) = (function.new_value(Type::I32), function.new_value(Type::I32));
     let mut unit = Unit::new(module, block, Stack { top, limit, has_alloca: false });
+    unit.shared_gaps = shared_gaps;
     let mut bodies = Vec::new();
     unit.wanted.push(kernel);
     while let Some(&index) = unit.wanted.get(bodies.len()) {
@@ -153,7 +160,14 @@ pub fn lower(
         return Err(unit.errors);
     }
     let static_shared_bytes = unit.shared.bytes.next_multiple_of(unit.dynamic_shared_align);
-    Ok(Program { function, bodies, stack: unit.stack, static_shared_bytes, symbols: unit.symbols })
+    let Unit { stack, mut shared_variables, symbols, reserved_shared, .. } = unit;
+    shared_variables.extend(reserved_shared.map(|offset| SharedVariable {
+        name: "reserved shared memory".into(),
+        offset,
+        bytes: special::RESERVED_SHARED_BYTES,
+    }));
+    shared_variables.sort_by_key(|variable| variable.offset);
+    Ok(Program { function, bodies, stack, static_shared_bytes, shared_variables, symbols })
 }
 
 impl<'m> Unit<'m> {
@@ -174,6 +188,8 @@ impl<'m> Unit<'m> {
             wanted: Vec::new(),
             symbols: Vec::new(),
             shared: Area::EMPTY,
+            shared_variables: Vec::new(),
+            shared_gaps: 0,
             shared_offsets: FxHashMap::default(),
             // Local arguments are laid out from the start of dynamic shared memory.
             dynamic_shared_align: 128,

@@ -8,6 +8,7 @@ use super::function::Lowerer;
 use super::{MAX_LOCAL_BYTES, MAX_SHARED_BYTES};
 use crate::error::Result;
 use crate::ir::{Block, Special, Type, Value, Values};
+use crate::runtime::check::SharedVariable;
 use crate::runtime::{AREA_ALIGN, FUNCTION_STRIDE};
 
 /// The largest parameter of a device function. Each 8 bytes become a value.
@@ -115,11 +116,17 @@ impl<'m> Lowerer<'m, '_> {
 
     fn place_shared(&mut self, variable: &ptx::Variable) -> Result<Binding> {
         if !variable.is_dynamic_shared() {
-            return self
-                .unit
-                .shared
-                .place_variable(variable, MAX_SHARED_BYTES)
-                .map(Binding::Shared);
+            let (unit, bytes) = (&mut *self.unit, variable.size() as u32);
+            let offset = unit.shared.place_variable(variable, MAX_SHARED_BYTES)?;
+            let gap = bytes.clamp(256, 4096).min(unit.shared_gaps);
+            unit.shared.bytes += gap;
+            unit.shared_gaps -= gap;
+            unit.shared_variables.push(SharedVariable {
+                name: variable.name.to_string(),
+                offset,
+                bytes,
+            });
+            return Ok(Binding::Shared(offset));
         }
         let align = variable.alignment().min(AREA_ALIGN as u32);
         self.unit.dynamic_shared_align = self.unit.dynamic_shared_align.max(align);

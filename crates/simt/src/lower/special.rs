@@ -14,7 +14,7 @@ use crate::runtime::{Service, WARP};
 const RESIDENT_WARPS: u32 = 64;
 
 /// Cooperative groups keep the state of tiles that span warps in the second half.
-const RESERVED_SHARED_BYTES: u32 = 1024;
+pub const RESERVED_SHARED_BYTES: u32 = 1024;
 
 impl Lowerer<'_, '_> {
     /// Reads a special register as `ty`: old code reads some with fewer bits than they have.

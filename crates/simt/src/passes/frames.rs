@@ -11,8 +11,8 @@ use crate::runtime::Trap;
 /// Our frames hold more than a GPU's, so a stack that is enough there must be enough here.
 const STACK_FACTOR: u32 = 4;
 
-/// Returns the size of a thread's local memory, or `None` if it would be over the limit.
-pub fn run(program: &mut Program, stack_bytes: u32) -> Option<u32> {
+/// Returns a thread's local memory, or `None` if it would be over the limit.
+pub fn run(program: &mut Program, stack_bytes: u32) -> Option<Area> {
     let graph = CallGraph::new(program);
     let Program { function: f, bodies, stack, .. } = program;
     let mut starts = vec![0; bodies.len()];
@@ -58,7 +58,7 @@ pub fn run(program: &mut Program, stack_bytes: u32) -> Option<u32> {
         }
         b.fall_into(std::mem::replace(&mut body.entry, prologue));
     }
-    Some((stack_start + stack_bytes).next_multiple_of(fixed.align))
+    Some(Area { bytes: if needs_stack { stack_start + stack_bytes } else { fixed.bytes }, ..fixed })
 }
 
 /// Takes `area` from the stack, and returns its offset.

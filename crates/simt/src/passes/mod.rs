@@ -3,6 +3,7 @@
 pub mod addresses;
 pub mod branches;
 pub mod calls;
+pub mod check;
 pub mod collectives;
 pub mod cut;
 pub mod dead_code;
@@ -18,6 +19,7 @@ pub mod records;
 pub mod reducible;
 pub mod simplify;
 pub mod ssa;
+mod taint;
 
 use crate::analysis::Cfg;
 use crate::ir::{Builder, Function, Inst};

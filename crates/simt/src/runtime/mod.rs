@@ -5,6 +5,7 @@
 //! [`BlockContext`], so an object file can be cached and mapped anywhere. It expects the default
 //! floating-point environment.
 
+pub mod check;
 pub mod service;
 
 use serde::{Deserialize, Serialize};
@@ -44,6 +45,10 @@ pub struct Layout {
     pub symbols: Vec<Symbol>,
     /// The accesses whose lanes are not adjacent in memory, as byte offsets in the PTX source.
     pub gathers: Vec<u32>,
+    /// The offsets of the arguments that the code uses as addresses.
+    pub pointers: Vec<u32>,
+    /// Present if the code is checked.
+    pub checks: Option<check::Checks>,
 }
 
 impl Layout {
@@ -132,6 +137,10 @@ pub struct BlockContext {
     pub service: unsafe extern "C" fn(*mut BlockContext, Service, &[u64; 8]) -> u64,
     /// Does a [`Collective`] at once among `lanes`, leaving other members out.
     pub collective: unsafe extern "C" fn(Collective, lanes: u32, *mut Exchange),
+    /// Hears the reports of checked code.
+    pub check: unsafe extern "C" fn(*mut BlockContext, *mut check::Report),
+    /// For checked code, the start of the [`check::DEVICE_RANGE`].
+    pub device_memory: u64,
     /// `%ctaid`
     pub block_id: [u32; 3],
     /// `%nctaid`

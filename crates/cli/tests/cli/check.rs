@@ -1,0 +1,137 @@
+//! `gantry check`, and the checks of a plain run.
+
+use std::fs;
+
+use serde_json::{Value, json};
+
+use crate::support::{CLANG, Finished, NVCC, Run, Scratch, Test, repository, test_list};
+
+const PLANTED: &str = "tests/check/planted.cu";
+
+pub fn tests() -> Vec<Test> {
+    let mut tests = test_list![
+        a_finding_names_the_thread_and_the_allocation [NVCC],
+        kinds_can_be_skipped [NVCC],
+        the_findings_of_a_commands_children_count_once [NVCC],
+        clang_gives_source_lines_too [NVCC, CLANG],
+        the_programs_own_status_is_kept [],
+        a_plain_run_warns_once_of_a_host_pointer [NVCC],
+        a_timeout_names_the_kernel [NVCC],
+    ];
+    let source = fs::read_to_string(repository(PLANTED)).unwrap();
+    for (text, line) in source.lines().zip(1..) {
+        let Some((name, kind)) = text.rsplit_once(";  // ").and_then(|(_, it)| it.split_once(": "))
+        else {
+            continue;
+        };
+        let (name, kind) = (name.to_owned(), kind.to_owned());
+        tests.push(Test {
+            name: format!("check::planted::{name}"),
+            needs: vec![NVCC],
+            body: Box::new(move || is_found_and_its_twin_is_silent(&name, &kind, line)),
+        });
+    }
+    tests
+}
+
+/// Checks one case of the planted bugs, and returns the findings too.
+fn check(options: &str, case: &str) -> (Finished, Vec<Value>) {
+    let scratch = Scratch::new();
+    let mut command = scratch.gantry(&format!("check {options} --report"));
+    command.arg(scratch.path("report.json")).arg(PLANTED).arg("--").args(case.split(' '));
+    let finished = command.current_dir(repository("")).run();
+    let report = fs::read(scratch.path("report.json")).unwrap_or_else(|_| panic!("{finished}"));
+    let report: Value = serde_json::from_slice(&report).unwrap();
+    (finished, report["findings"].as_array().unwrap().clone())
+}
+
+fn is_found_and_its_twin_is_silent(name: &str, kind: &str, line: u32) {
+    let (finished, findings) = check("", name);
+    // A kernel that fails leaves the program unable to free its memory.
+    let findings: Vec<&Value> =
+        findings.iter().filter(|it| it["kind"] != "leak" || kind == "leak").collect();
+    let [finding] = findings[..] else { panic!("wanted one finding\n{finished}") };
+    assert_eq!(finding["kind"], kind, "{finished}");
+    if !finding["kernel"].is_null() {
+        let lines = [&finding["location"]["line"], &finding["related"]["location"]["line"]];
+        assert!(lines.contains(&&json!(line)), "wanted line {line}\n{finished}");
+    }
+    finished.exits((kind != "leak").into()).says(&format!("[{kind}]: "));
+
+    let (twin, findings) = check("", &format!("{name} fixed"));
+    assert!(findings.is_empty() && twin.stderr.is_empty(), "{twin}");
+    twin.success();
+}
+
+fn a_finding_names_the_thread_and_the_allocation() {
+    let (finished, findings) = check("", "global_overrun");
+    let found = &findings[0];
+    assert_eq!(found["kernel"], "global_overrun<true>(int*, int*)");
+    assert_eq!([&found["block"], &found["thread"]], [&json!([0, 0, 0]), &json!([63, 0, 0])]);
+    assert_eq!(
+        [&found["allocation"]["space"], &found["allocation"]["bytes"]],
+        [&json!("device"), &json!(256)]
+    );
+    finished
+        .says("a write of 4 bytes, 0 bytes past the end of the 256-byte device allocation at 0x")
+        .says("block (0, 0, 0), thread (63, 0, 0)\n  at ")
+        .says("planted.cu:15\n");
+}
+
+fn kinds_can_be_skipped() {
+    let (finished, findings) = check("--skip leak,race", "missing_barrier");
+    assert!(findings.is_empty(), "{finished}");
+    finished.success();
+    check("--skip sync", "missing_barrier").0.exits(1);
+    Scratch::new().gantry("check --skip races -- true").run().exits(2).says("use-after-free");
+}
+
+const COPY: &str = "
+__global__ void copy(int* to, const int* from) { to[threadIdx.x] = from[threadIdx.x]; }
+__global__ void endless(volatile int* flag) { while (*flag == 0) {} }
+int main(int argc, char**) {
+  int host[8] = {}, other[8] = {}, *device;
+  cudaMalloc(&device, sizeof host);
+  cudaMemset(device, 0, sizeof host);
+  if (argc > 1) endless<<<1, 1>>>(device);
+  copy<<<1, 8>>>(device, argc > 1 ? device : host);
+  copy<<<1, 8>>>(device, argc > 1 ? device : other);
+  return cudaFree(device) != cudaSuccess;
+}";
+
+fn copy_program() -> Scratch {
+    let scratch = Scratch::new();
+    scratch.write("a.cu", COPY);
+    scratch
+}
+
+fn the_findings_of_a_commands_children_count_once() {
+    let script = "nvcc a.cu && ./a.out > /dev/null 2>&1 && ./a.out";
+    let finished = copy_program().gantry("check -- sh -c").arg(script).run().exits(1);
+    finished.says("at PTX line ").says("-lineinfo").says("gantry check found 1 error\n");
+}
+
+fn clang_gives_source_lines_too() {
+    copy_program().gantry("check --compiler clang++-22 a.cu").run().exits(1).says("a.cu:2\n");
+}
+
+fn the_programs_own_status_is_kept() {
+    let finished = Scratch::new().gantry("check -- sh -c").arg("exit 7").run().exits(7);
+    assert_eq!(finished.stderr, "");
+    Scratch::new()
+        .gantry("check --report missing/a.json -- true")
+        .run()
+        .exits(1)
+        .says("missing/a.json");
+}
+
+fn a_plain_run_warns_once_of_a_host_pointer() {
+    let finished = copy_program().gantry("run a.cu").run().success();
+    assert_eq!(finished.stderr.matches("warning").count(), 1, "{finished}");
+    finished.says("parameter 1 of `copy(int*, int const*)` points to plain host memory");
+}
+
+fn a_timeout_names_the_kernel() {
+    let finished = copy_program().gantry("run --timeout 0.2 a.cu -- endless").run().exits(1);
+    finished.says("kernel `endless(int volatile*)` failed: it was still running after 200ms");
+}

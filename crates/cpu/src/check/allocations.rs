@@ -1,0 +1,219 @@
+//! All memory that kernels may touch, exact to the byte.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::io;
+use std::ops::Range;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, PoisonError, RwLock};
+
+use gantry_simt::runtime::check::DEVICE_RANGE;
+
+use super::Memory;
+use super::arena::Arena;
+use crate::memory::FreeRanges;
+use crate::sys::lock;
+
+/// A freed allocation's addresses are not used again until this many, or this much, followed it.
+const QUARANTINED: usize = 1 << 16;
+const QUARANTINED_BYTES: u64 = DEVICE_RANGE / 4;
+
+/// What memory is for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Purpose {
+    Device,
+    Pinned,
+    Managed,
+    /// From device `malloc`.
+    Heap,
+    /// gantry's own, such as a texture's descriptor.
+    Internal,
+    Registered,
+    Variable,
+    Constant,
+}
+
+impl Purpose {
+    fn name(self) -> &'static str {
+        match self {
+            Self::Device => "device",
+            Self::Pinned => "pinned",
+            Self::Managed => "managed",
+            Self::Heap => "heap",
+            Self::Internal => "internal",
+            Self::Registered => "registered",
+            Self::Variable => "global",
+            Self::Constant => "constant",
+        }
+    }
+
+    pub(super) fn is_hidden(self) -> bool {
+        matches!(self, Self::Device | Self::Heap)
+    }
+}
+
+pub struct Allocation {
+    pub bytes: Range<u64>,
+    pub purpose: Purpose,
+    name: Option<String>,
+    /// With the gaps on both sides, if it lies in the arena.
+    reserved: Option<Range<u64>>,
+    pub is_freed: AtomicBool,
+    /// Once this is set, the arena's record of its bytes is neither kept nor read.
+    pub is_all_written: AtomicBool,
+}
+
+impl Allocation {
+    pub fn holds(&self, address: u64, bytes: u64) -> bool {
+        self.bytes.start <= address && address.saturating_add(bytes) <= self.bytes.end
+    }
+
+    pub fn distance_to(&self, address: u64) -> u64 {
+        self.bytes.start.saturating_sub(address).max(address.saturating_sub(self.bytes.end))
+    }
+
+    pub fn describe(&self) -> Memory {
+        let Range { start, end } = self.bytes;
+        let name = self.name.as_deref().map(gantry_image::mangled::demangle);
+        Memory { space: self.purpose.name().into(), name, address: start, bytes: end - start }
+    }
+}
+
+pub struct Allocations {
+    pub(super) arena: Arena,
+    by_start: RwLock<BTreeMap<u64, Arc<Allocation>>>,
+    space: Mutex<Space>,
+    /// The hidden allocations that the host has been let into.
+    pub(super) exposed: Mutex<Vec<Arc<Allocation>>>,
+}
+
+#[derive(Default)]
+struct Space {
+    free: FreeRanges,
+    quarantine: VecDeque<Arc<Allocation>>,
+    quarantined_bytes: u64,
+}
+
+impl Allocations {
+    pub(super) fn new() -> io::Result<Self> {
+        // An index that has gone far wrong still lands in the arena.
+        const MARGIN: u64 = 1 << 36;
+        let (arena, mut space) = (Arena::new()?, Space::default());
+        space
+            .free
+            .give((arena.start + MARGIN) as usize..(arena.start + DEVICE_RANGE - MARGIN) as usize);
+        Ok(Self {
+            arena,
+            by_start: RwLock::default(),
+            space: Mutex::new(space),
+            exposed: Mutex::default(),
+        })
+    }
+
+    /// The start of the range that the host must not touch.
+    pub fn device_memory(&self) -> u64 {
+        self.arena.start
+    }
+
+    /// The address at which gantry itself reaches what the program knows by `address`.
+    pub fn reach(&self, address: u64) -> u64 {
+        self.arena.reach(address)
+    }
+
+    pub fn allocate(&self, bytes: u64, align: u64, purpose: Purpose) -> io::Result<u64> {
+        // Gaps cost no memory where they are whole pages, but a heap may have many tiny blocks.
+        let unit = if purpose == Purpose::Heap { align.max(64) } else { 64 << 10 };
+        let gap = (bytes / 2).clamp(unit, unit.max(1 << 30)).next_multiple_of(unit);
+        let total = bytes.checked_next_multiple_of(unit).and_then(|it| it.checked_add(2 * gap));
+        let taken =
+            total.and_then(|total| lock(&self.space).free.take(total as usize, unit as usize));
+        let (first, total) = taken.zip(total).ok_or(io::ErrorKind::OutOfMemory)?;
+        let (reserved, start) = (first as u64..first as u64 + total, first as u64 + gap);
+        if !purpose.is_hidden() {
+            self.arena.expose(start..start + bytes, true)?;
+        }
+        crate::guard::install();
+        self.insert(start..start + bytes, purpose, None, Some(reserved));
+        Ok(start)
+    }
+
+    /// Notes memory that lies elsewhere.
+    pub fn register(&self, bytes: Range<u64>, purpose: Purpose, name: Option<&str>) {
+        self.insert(bytes, purpose, name.map(str::to_owned), None);
+    }
+
+    fn insert(
+        &self,
+        bytes: Range<u64>,
+        purpose: Purpose,
+        name: Option<String>,
+        reserved: Option<Range<u64>>,
+    ) {
+        // Nobody sees what the host writes.
+        let is_all_written = AtomicBool::new(!purpose.is_hidden());
+        let allocation =
+            Allocation { bytes, purpose, name, reserved, is_freed: false.into(), is_all_written };
+        let mut all = self.by_start.write().unwrap_or_else(PoisonError::into_inner);
+        all.insert(allocation.bytes.start, Arc::new(allocation));
+    }
+
+    /// Ends what was allocated or registered at `address`.
+    pub fn free(&self, address: u64) {
+        let forget = |start: u64| {
+            self.by_start.write().unwrap_or_else(PoisonError::into_inner).remove(&start)
+        };
+        let Some(freed) = self.nearest(address).filter(|it| it.bytes.start == address) else {
+            return;
+        };
+        freed.is_freed.store(true, Relaxed);
+        let Some(reserved) = freed.reserved.clone() else { return drop(forget(address)) };
+        self.arena.discard(reserved.clone());
+        if !freed.purpose.is_hidden() {
+            // If this fails, the host's use of it goes unnoticed.
+            let _ = self.arena.expose(freed.bytes.clone(), false);
+        }
+        let mut space = lock(&self.space);
+        space.quarantined_bytes += reserved.end - reserved.start;
+        space.quarantine.push_back(freed);
+        while (space.quarantine.len() > QUARANTINED || space.quarantined_bytes > QUARANTINED_BYTES)
+            && let Some(oldest) = space.quarantine.pop_front()
+            && let Some(Range { start, end }) = oldest.reserved
+        {
+            forget(oldest.bytes.start);
+            space.quarantined_bytes -= end - start;
+            space.free.give(start as usize..end as usize);
+        }
+    }
+
+    /// The allocation that holds `address`, or else the closest.
+    pub(super) fn nearest(&self, address: u64) -> Option<Arc<Allocation>> {
+        let all = self.by_start.read().unwrap_or_else(PoisonError::into_inner);
+        let neighbours =
+            all.range(..=address).next_back().into_iter().chain(all.range(address..).next());
+        neighbours.map(|(_, it)| it).min_by_key(|it| it.distance_to(address)).cloned()
+    }
+
+    pub(super) fn live(&self) -> Vec<Arc<Allocation>> {
+        let all = self.by_start.read().unwrap_or_else(PoisonError::into_inner);
+        all.values().filter(|it| !it.is_freed.load(Relaxed)).cloned().collect()
+    }
+
+    /// The allocation that holds this range, if its bytes are still told apart.
+    fn partly_written(&self, address: u64, bytes: u64) -> Option<Arc<Allocation>> {
+        self.nearest(address)
+            .filter(|it| it.holds(address, bytes) && !it.is_all_written.load(Relaxed))
+    }
+
+    /// Notes a fill, or a copy `from` somewhere. A copy of unwritten bytes is itself unwritten.
+    pub fn note_transfer(&self, to: u64, from: Option<u64>, bytes: u64) {
+        let Some(target) = self.partly_written(to, bytes) else { return };
+        match from.filter(|&from| self.partly_written(from, bytes).is_some()) {
+            Some(from) => {
+                let pairs =
+                    self.arena.written(to, bytes).iter().zip(self.arena.written(from, bytes));
+                pairs.for_each(|(to, from)| to.store(from.load(Relaxed), Relaxed));
+            }
+            None if target.bytes == (to..to + bytes) => target.is_all_written.store(true, Relaxed),
+            None => self.arena.mark(to, bytes, true),
+        }
+    }
+}

@@ -1,0 +1,390 @@
+//! Hears the reports of one block after another.
+
+use std::sync::Arc;
+
+use gantry_simt::runtime::check::{Access, Action, Checks, Event, Report, Space, TAINTS, Usage};
+use gantry_simt::runtime::{AREA_ALIGN, BlockContext, SHARED_SLACK};
+
+use super::allocations::Allocation;
+use super::cells::Cell;
+use super::meetings::Meetings;
+use super::order::Order;
+use super::{Checker, Culprit, Finding, Kind, Memory};
+use crate::block::{Call, bits};
+use crate::code::Code;
+use crate::{Place, places};
+
+/// What a frame remembers from report to report.
+pub struct Observer {
+    code: Arc<Code>,
+    pub(super) memory: Box<Records>,
+}
+
+pub(super) struct Records {
+    pub order: Order,
+    pub meetings: Meetings,
+    /// One for each `1 << granule` bytes of shared memory: the least that the kernel moves.
+    pub cells: Vec<Cell>,
+    pub granule: u32,
+    /// For each byte of each thread's local memory, whether it holds a tainted value.
+    pub tainted_locals: Vec<bool>,
+    pub sites: Vec<SiteRecord>,
+    /// Where each thread last came by a tainted value, and the latest thread to do so.
+    origins: Vec<Option<Origin>>,
+    latest_origin: Option<Origin>,
+}
+
+#[derive(Clone, Default)]
+pub(super) struct SiteRecord {
+    /// What it touched last, and is likely to touch again.
+    pub allocation: Option<Arc<Allocation>>,
+    pub shared: std::ops::Range<u64>,
+    /// The kinds that it has reported, a bit for each.
+    reported: u16,
+}
+
+/// The source of a tainted value.
+#[derive(Clone, Copy)]
+pub(super) struct Origin {
+    pub site: u32,
+    pub thread: usize,
+    pub cause: Cause,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Cause {
+    Global(u64),
+    Shared(u64),
+    /// A shuffle from this lane, which took no part.
+    Absent(u32),
+}
+
+/// An observer at work on one report.
+pub(super) struct Watch<'a> {
+    pub checker: &'static Checker,
+    pub checks: &'a Checks,
+    pub code: &'a Code,
+    pub block: &'a BlockContext,
+    pub records: &'a mut Records,
+}
+
+/// [`BlockContext::check`].
+pub unsafe extern "C" fn observe(block: *mut BlockContext, report: *mut Report) {
+    // SAFETY: every context is the start of a `Call`, and the report is the waiting kernel's own.
+    let (call, report) = unsafe { (&mut *block.cast::<Call>(), &mut *report) };
+    if let Some(mut watch) = call.observer.as_mut().and_then(|it| it.watch(&call.block)) {
+        watch.hear(report);
+    }
+}
+
+impl Observer {
+    /// Makes `slot` ready for the blocks of a launch.
+    pub fn prepare(slot: &mut Option<Self>, code: &Arc<Code>, block: &BlockContext) {
+        let Some(checks) = &code.layout.checks else { return };
+        let mut memory = slot.take().map_or_else(Box::default, |observer| observer.memory);
+        let accesses = checks.sites.iter().filter_map(|site| match site.event {
+            Event::Access(it) if matches!(it.space, Space::Shared | Space::Generic) => {
+                Some(it.bytes())
+            }
+            _ => None,
+        });
+        memory.granule = accesses.map(u64::trailing_zeros).fold(4, u32::min);
+        let shared_bytes = code.layout.static_shared_bytes + block.dynamic_shared_bytes;
+        let (cells, threads) = (
+            (shared_bytes >> memory.granule) as usize + 1,
+            block.block.iter().product::<u32>() as usize,
+        );
+        memory.cells.resize(cells.max(memory.cells.len()), Cell::default());
+        memory.tainted_locals.resize(threads * checks.local_bytes as usize, false);
+        memory.origins.resize(threads, None);
+        memory.sites.clear();
+        memory.sites.resize(checks.sites.len(), SiteRecord::default());
+        memory.meetings.prepare(threads);
+        *slot = Some(Self { code: code.clone(), memory });
+    }
+
+    fn watch<'a>(&'a mut self, block: &'a BlockContext) -> Option<Watch<'a>> {
+        let (code, records) = (&*self.code, &mut *self.memory);
+        let (checker, checks) =
+            (code.program.process.checker.as_ref()?, code.layout.checks.as_ref()?);
+        Some(Watch { checker, checks, code, block, records })
+    }
+
+    pub fn begin_block(&mut self) {
+        let records = &mut *self.memory;
+        if records.order.is_late() {
+            records.order = Order::new();
+            records.cells.fill(Cell::default());
+        }
+        records.order.begin_block();
+        records.meetings.begin_block();
+        if records.latest_origin.take().is_some() {
+            records.origins.fill(None);
+            records.tainted_locals.fill(false);
+        }
+    }
+
+    pub fn end_block(&mut self, block: &BlockContext) {
+        if let Some(mut watch) = self.watch(block) {
+            watch.find_bypassed_meetings();
+        }
+    }
+
+    /// Reports a block that can never end.
+    pub fn note_deadlock(
+        &mut self,
+        block: &BlockContext,
+        thread: usize,
+        offset: u32,
+        details: &str,
+    ) {
+        let Some(watch) = self.watch(block) else { return };
+        let finding = || watch.finding(Kind::Sync, offset, thread, details.to_owned());
+        watch.checker.report(Kind::Sync, watch.code.program.source_hash(), offset.into(), finding);
+    }
+}
+
+impl Default for Records {
+    fn default() -> Self {
+        Self {
+            order: Order::new(),
+            meetings: Meetings::default(),
+            cells: Vec::new(),
+            granule: 0,
+            tainted_locals: Vec::new(),
+            sites: Vec::new(),
+            origins: Vec::new(),
+            latest_origin: None,
+        }
+    }
+}
+
+/// The access of some lanes of a report.
+#[derive(Clone, Copy)]
+pub(super) struct Touching<'a> {
+    pub access: Access,
+    pub report: &'a Report,
+    pub lanes: u32,
+}
+
+/// The tainted lanes of each element that was read.
+pub(super) type Taints = [u32; TAINTS];
+
+impl Touching<'_> {
+    pub fn thread(&self, lane: usize) -> usize {
+        self.report.thread as usize + lane
+    }
+
+    /// Each element's index among the taints, and its offset in the record.
+    pub fn elements(&self) -> impl Iterator<Item = (usize, u64)> + use<> {
+        let size = u64::from(self.access.element_bytes);
+        (0..usize::from(self.access.elements)).map(move |it| (it.min(TAINTS - 1), it as u64 * size))
+    }
+
+    pub fn stores_taint(&self, element: usize, lane: usize) -> bool {
+        self.access.action == Action::Write && self.report.taints[element] >> lane & 1 != 0
+    }
+
+    /// Such as "a read of 4 bytes".
+    pub fn describe(&self) -> String {
+        let action = match self.access.action {
+            Action::Read => "a read",
+            Action::Write => "a write",
+            _ => "an atomic update",
+        };
+        match self.access.bytes() {
+            1 => format!("{action} of 1 byte"),
+            bytes => format!("{action} of {bytes} bytes"),
+        }
+    }
+}
+
+impl Watch<'_> {
+    fn hear(&mut self, report: &mut Report) {
+        let (first, lanes) = (report.thread as usize, report.lanes);
+        let lowest = first + lanes.trailing_zeros() as usize;
+        self.catch_up_with(lowest);
+        match self.checks.sites[report.site as usize].event {
+            Event::Access(access) => {
+                report.taints = self.access(Touching { access, report, lanes })
+            }
+            Event::Use(usage) => {
+                let what = match usage {
+                    Usage::Branch => "decides a branch",
+                    Usage::Address => "is used in an address",
+                    Usage::Atomic => "goes into an atomic",
+                };
+                self.taint_is_used(report.site, lowest, what);
+            }
+            Event::Barrier { aligned } => self.arrive_at_barrier(report, aligned),
+            Event::Collective { is_shuffle } => self.arrive_at_collective(report, is_shuffle),
+            Event::Fence => {
+                self.records.order.release(first, lanes);
+                self.records.order.acquire(first, lanes);
+            }
+        }
+    }
+
+    fn access(&mut self, t: Touching<'_>) -> Taints {
+        let (mut taints, first) = (Taints::default(), t.report.thread as usize);
+        if t.access.is_late {
+            self.records.meetings.note_late_access(t.report);
+        }
+        match t.access.space {
+            Space::Global => self.global(t, &mut taints),
+            Space::Shared => self.shared(t, &mut taints),
+            Space::Local => self.local(t, 0, &mut taints),
+            Space::Generic => self.generic(t, &mut taints),
+        }
+        // Locks and flags are often written with no fence.
+        if t.access.volatile && self.checks.polls {
+            match t.access.action {
+                Action::Read => self.records.order.acquire(first, t.lanes),
+                Action::Write => self.records.order.release(first, t.lanes),
+                _ => {
+                    self.records.order.release(first, t.lanes);
+                    self.records.order.acquire(first, t.lanes);
+                }
+            }
+        } else if t.access.volatile {
+            self.records.order.acquire(first, t.lanes);
+        }
+        taints
+    }
+
+    fn generic(&mut self, t: Touching<'_>, taints: &mut Taints) {
+        let within = |start: u64, bytes: u64, margin: usize| {
+            let is_inside = |&lane: &usize| {
+                t.report.address(lane).wrapping_sub(start).wrapping_add(margin as u64)
+                    < bytes + 2 * margin as u64
+            };
+            bits(t.lanes).filter(is_inside).fold(0, |lanes, lane| lanes | 1 << lane)
+        };
+        let (layout, each) = (&self.code.layout, u64::from(self.code.layout.local_bytes));
+        let shared_bytes = layout.static_shared_bytes + self.block.dynamic_shared_bytes;
+        let shared = within(self.block.shared as u64, shared_bytes.into(), SHARED_SLACK);
+        let local_bytes = layout.local_area(self.block.block) as u64;
+        let local =
+            if each == 0 { 0 } else { within(self.block.local as u64, local_bytes, AREA_ALIGN) };
+        let global = t.lanes & !(shared | local);
+        if shared != 0 {
+            self.shared(Touching { lanes: shared, ..t }, taints);
+        }
+        if local != 0 {
+            self.local(Touching { lanes: local, ..t }, each, taints);
+        }
+        if global != 0 {
+            self.global(Touching { lanes: global, ..t }, taints);
+        }
+    }
+
+    pub fn note_origin(&mut self, origin: Origin) {
+        self.records.origins[origin.thread] = Some(origin);
+        self.records.latest_origin = Some(origin);
+    }
+
+    /// Blames the thread's latest read of unwritten memory, or else the block's.
+    pub fn taint_is_used(&mut self, site: u32, thread: usize, what: &str) {
+        let Some(origin) = self.records.origins[thread].or(self.records.latest_origin) else {
+            return;
+        };
+        let kind =
+            if matches!(origin.cause, Cause::Absent(_)) { Kind::Sync } else { Kind::Uninitialized };
+        self.report(kind, origin.site, origin.thread, |watch, finding| {
+            let (memory, address) = match origin.cause {
+                Cause::Global(at) => {
+                    (watch.checker.allocations.nearest(at).map(|it| it.describe()), at)
+                }
+                Cause::Shared(at) => (Some(watch.shared_variable_near(at)), at),
+                Cause::Absent(lane) => {
+                    finding.message =
+                        format!("a shuffle reads from lane {lane}, which takes no part in it");
+                    (None, 0)
+                }
+            };
+            if let Some(memory) = &memory {
+                finding.message = format!(
+                    "a read finds memory that was never written, {}",
+                    memory.locate(address, 1)
+                );
+            }
+            finding.allocation = memory;
+            finding.other = watch
+                .place(site)
+                .filter(|_| site != origin.site)
+                .map(|it| (format!("the value {what}"), it));
+        });
+    }
+
+    pub fn has_reported(&self, kind: Kind, site: u32) -> bool {
+        self.records.sites[site as usize].reported >> kind as u16 & 1 != 0
+    }
+
+    /// Reports what `explain` says, if this is the site's first finding of the kind.
+    #[cold]
+    pub fn report(
+        &mut self,
+        kind: Kind,
+        site: u32,
+        thread: usize,
+        explain: impl FnOnce(&Self, &mut Finding),
+    ) {
+        if self.has_reported(kind, site) {
+            return;
+        }
+        self.records.sites[site as usize].reported |= 1 << kind as u16;
+        let offset = self.checks.sites[site as usize].offset;
+        self.checker.report(kind, self.code.program.source_hash(), offset.into(), || {
+            let mut finding = self.finding(kind, offset, thread, String::new());
+            explain(self, &mut finding);
+            finding
+        });
+    }
+
+    /// Reports one lane's access, by where it lies in `memory` or next to it.
+    pub fn report_access(
+        &mut self,
+        kind: Kind,
+        t: Touching<'_>,
+        lane: usize,
+        address: u64,
+        memory: impl FnOnce(&Self) -> Memory,
+    ) {
+        self.report(kind, t.report.site, t.thread(lane), |watch, finding| {
+            let (memory, bytes) = (memory(watch), t.access.bytes());
+            let remark = match kind {
+                Kind::UseAfterFree => ", which was freed".to_owned(),
+                Kind::Misaligned => format!(", which is not on a multiple of {bytes}"),
+                _ => String::new(),
+            };
+            finding.message =
+                format!("{}, {}{remark}", t.describe(), memory.locate(address, bytes));
+            finding.allocation = Some(memory);
+        });
+    }
+
+    fn finding(&self, kind: Kind, offset: u32, thread: usize, message: String) -> Finding {
+        let program = &self.code.program;
+        let culprit = Culprit {
+            kernel: program.image.kernels()[self.code.kernel].demangled(),
+            block: self.block.block_id,
+            thread: self.thread_id(thread),
+            place: places::describe(&program.ptx, &[offset]).pop(),
+        };
+        Finding { kind, message, culprit: Some(culprit), allocation: None, other: None }
+    }
+
+    pub fn place(&self, site: u32) -> Option<Place> {
+        places::describe(&self.code.program.ptx, &[self.checks.sites[site as usize].offset]).pop()
+    }
+
+    fn thread_id(&self, thread: usize) -> [u32; 3] {
+        let ([x, y, _], thread) = (self.block.block, thread as u32);
+        [thread % x, thread / x % y, thread / x / y]
+    }
+
+    pub fn name_thread(&self, thread: usize) -> String {
+        let [x, y, z] = self.thread_id(thread);
+        format!("thread ({x}, {y}, {z})")
+    }
+}

@@ -1,0 +1,172 @@
+//! What checked code tells the runtime. The code only reports; the runtime judges.
+//!
+//! A value that was read from unwritten memory is *tainted*, and so is what is computed from it.
+//! Compilers and libraries read such values and drop them, so only their use is a finding.
+
+use serde::{Deserialize, Serialize};
+
+use super::WARP;
+
+/// The size of the range from [`BlockContext::device_memory`](super::BlockContext::device_memory)
+/// that the host must not touch. Kernels reach the same bytes this much higher.
+pub const DEVICE_RANGE: u64 = 1 << 40;
+
+/// The most that the gaps between shared variables add to a kernel's shared memory.
+pub const SHARED_GAPS: u32 = 64 << 10;
+
+/// The elements of an access that have a taint each. Further ones share the last.
+pub const TAINTS: usize = 8;
+
+/// What the runtime must know of a checked kernel.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Checks {
+    /// Indexed by [`Report::site`].
+    pub sites: Vec<Site>,
+    /// The static shared variables, in rising order.
+    pub shared: Vec<SharedVariable>,
+    /// The local memory that a thread may touch.
+    pub local_bytes: u32,
+    /// Whether some thread may wait for another by polling.
+    pub polls: bool,
+}
+
+/// A variable in shared memory.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct SharedVariable {
+    /// As the PTX has it.
+    pub name: String,
+    /// From the start of the block's shared memory.
+    pub offset: u32,
+    /// Its size.
+    pub bytes: u32,
+}
+
+/// A place that reports.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Site {
+    /// Where it is in the PTX source, as a byte offset.
+    pub offset: u32,
+    /// What is about to happen there.
+    pub event: Event,
+}
+
+/// What some lanes are about to do.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Event {
+    /// Touch memory.
+    Access(Access),
+    /// Let a tainted value decide something.
+    Use(Usage),
+    /// Wait for the whole block.
+    Barrier {
+        /// Whether all threads must do so by the same instruction.
+        aligned: bool,
+    },
+    /// Order their accesses against those of other threads, in some other way.
+    Fence,
+    /// Meet the lanes in [`Report::words`].
+    Collective {
+        /// Whether each then reads from the lane in [`Report::addresses`].
+        is_shuffle: bool,
+    },
+}
+
+/// What a tainted value decides.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[expect(missing_docs, reason = "the names say it")]
+pub enum Usage {
+    Branch,
+    Address,
+    Atomic,
+}
+
+/// An access to memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Access {
+    /// What it does.
+    pub action: Action,
+    /// Where it is known to be.
+    pub space: Space,
+    /// The size of an element.
+    pub element_bytes: u8,
+    /// How many adjacent elements each lane moves.
+    pub elements: u8,
+    /// Whether it is volatile, or has a memory order.
+    pub volatile: bool,
+    /// Whether it is gantry's way of doing an instruction, such as a texture fetch, and is right.
+    pub trusted: bool,
+    /// Whether it comes after the last of the kernel's barriers and collectives.
+    pub is_late: bool,
+}
+
+impl Access {
+    /// What each lane moves.
+    pub fn bytes(&self) -> u64 {
+        u64::from(self.element_bytes) * u64::from(self.elements)
+    }
+}
+
+/// What an access does.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Action {
+    /// The runtime answers with [`Report::taints`].
+    Read,
+    /// With [`Report::taints`], and a digest of the data in [`Report::words`].
+    Write,
+    /// An atomic that combines its operand with the contents.
+    Update,
+    /// An atomic compare-and-swap.
+    Swap,
+    /// An atomic exchange.
+    Exchange,
+}
+
+/// The memory that an access names.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Space {
+    /// Any of the others.
+    Generic,
+    /// Constant memory too.
+    Global,
+    /// The block's.
+    Shared,
+    /// The address less [`Report::local`] is an offset in each lane's own memory.
+    Local,
+}
+
+/// One gang at one [`Site`]. Only the fields that its event needs are filled in.
+#[repr(C, align(64))]
+#[derive(Debug)]
+pub struct Report {
+    /// Each lane's address, unless they are evenly spaced.
+    pub addresses: [u64; WARP],
+    /// A word for each lane.
+    pub words: [u32; WARP],
+    /// The tainted lanes of each element.
+    pub taints: [u32; TAINTS],
+    /// The address of lane 0, if they are evenly spaced.
+    pub first: u64,
+    /// The distance between lanes, or [`Report::UNEVEN`].
+    pub stride: i64,
+    /// The gang's local memory.
+    pub local: u64,
+    /// An index into [`Checks::sites`].
+    pub site: u32,
+    /// The lanes concerned. Never none.
+    pub lanes: u32,
+    /// The index in its block of the thread in lane 0. The other lanes count on from it.
+    pub thread: u32,
+}
+
+impl Report {
+    /// The [`stride`](Self::stride) of addresses that are listed one by one.
+    pub const UNEVEN: i64 = i64::MIN;
+
+    /// The address that `lane` touches.
+    pub fn address(&self, lane: usize) -> u64 {
+        match self.stride {
+            Self::UNEVEN => self.addresses[lane % WARP],
+            stride => self.first.wrapping_add_signed(stride.wrapping_mul(lane as i64)),
+        }
+    }
+}
