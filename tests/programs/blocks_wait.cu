@@ -53,5 +53,6 @@ int main() {
   __atomic_store_n(flags, 40, __ATOMIC_RELEASE);
   WAIT_FOR_DEVICE();
   EXPECT_EQ(flags[2], 42);
+  CUDA_OK(cudaFreeHost(flags));
   return finish();
 }

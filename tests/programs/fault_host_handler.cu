@@ -1,4 +1,5 @@
 // The program's own SIGSEGV handler gets the host's faults, and never a kernel's.
+// findings: out-of-bounds
 #include <signal.h>
 #include <sys/mman.h>
 

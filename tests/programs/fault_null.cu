@@ -1,5 +1,6 @@
 // A null pointer is harmless in threads that do not use it, and fatal to the kernel in one that does.
 // stderr: gather_through
+// findings: out-of-bounds
 #include "sticky.h"
 
 __global__ void gather_through(int* const* pointers, unsigned active, int* out) {

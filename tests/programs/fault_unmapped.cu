@@ -1,5 +1,6 @@
 // Every block stores to an address that nothing maps, so several workers may fault at once.
 // stderr: scribble
+// findings: out-of-bounds
 #include "sticky.h"
 
 __global__ void scribble(int* out) { out[blockIdx.x * blockDim.x + threadIdx.x] = 1; }

@@ -146,5 +146,6 @@ int main() {
   DeviceArray<int> in(input), out(sums.size());
   pipelines<<<1, kThreads>>>(in.ptr, out.ptr);
   EXPECT_EQ(out.read(), sums);
+  CUDA_OK(cudaFree(shared));
   return finish();
 }

@@ -72,6 +72,9 @@ impl Scope {
     /// Stops the context. The first fault is the one that is kept.
     pub fn fail(&self, fault: Fault) {
         self.fault.get_or_init(|| Arc::new(fault));
+        if let Some(checker) = &self.process.checker {
+            checker.has_seen_fault.store(true, Ordering::Relaxed);
+        }
         if !self.has_failed.swap(true, Ordering::AcqRel) {
             self.process.pool.stop_blocks_of(self);
         }

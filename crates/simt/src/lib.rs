@@ -60,6 +60,7 @@ pub fn diagnose(module: &gantry_ptx::Module, kernel: usize) -> Vec<Error> {
 /// The memory that a kernel uses.
 struct Memory {
     static_shared_bytes: u32,
+    reserved_shared: std::ops::Range<u32>,
     local_bytes: u32,
     symbols: Vec<runtime::Symbol>,
     pointers: Vec<u32>,
@@ -89,7 +90,14 @@ fn prepare(
     inline::run(&mut program);
     calls::run(&mut program);
 
-    let Program { function: mut f, static_shared_bytes, shared_variables, symbols, .. } = program;
+    let Program {
+        function: mut f,
+        static_shared_bytes,
+        reserved_shared,
+        shared_variables,
+        symbols,
+        ..
+    } = program;
     let optimize = if options.optimize { simplify::run } else { dead_code::run };
     reducible::run(&mut f);
     limits::loop_depth(&f, span)?;
@@ -118,5 +126,8 @@ fn prepare(
         local_bytes: local.bytes,
         polls: scheduled.polls(),
     });
-    Ok((scheduled, Memory { static_shared_bytes, local_bytes, symbols, pointers, checks }))
+    Ok((
+        scheduled,
+        Memory { static_shared_bytes, reserved_shared, local_bytes, symbols, pointers, checks },
+    ))
 }

@@ -47,10 +47,7 @@ fn check(options: &str, case: &str) -> (Finished, Vec<Value>) {
 
 fn is_found_and_its_twin_is_silent(name: &str, kind: &str, line: u32) {
     let (finished, findings) = check("", name);
-    // A kernel that fails leaves the program unable to free its memory.
-    let findings: Vec<&Value> =
-        findings.iter().filter(|it| it["kind"] != "leak" || kind == "leak").collect();
-    let [finding] = findings[..] else { panic!("wanted one finding\n{finished}") };
+    let [finding] = &findings[..] else { panic!("wanted one finding\n{finished}") };
     assert_eq!(finding["kind"], kind, "{finished}");
     if !finding["kernel"].is_null() {
         let lines = [&finding["location"]["line"], &finding["related"]["location"]["line"]];

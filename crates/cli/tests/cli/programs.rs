@@ -5,7 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use crate::support::{CLANG, GANTRY, NVCC, Run, Scratch, Test, Tool, gantry, repository};
+use crate::support::{CLANG, Finished, GANTRY, NVCC, Run, Scratch, Test, Tool, gantry, repository};
 
 /// `GANTRY_CPU_THREADS` for each run of a program.
 const WORKERS: [(&str, Option<&str>); 2] = [("one_worker", Some("1")), ("all_workers", None)];
@@ -101,13 +101,10 @@ impl Program {
     /// By way of `gantry run`, which has built the program already.
     fn run_checked(&self) {
         let mut command = gantry();
-        command.args([
-            "check",
-            "--skip",
-            &[&["leak"], &self.words("findings")[..]].concat().join(","),
-        ]);
+        command.arg("check").args(self.words("findings").into_iter().flat_map(|it| ["--skip", it]));
         self.add_run(command.args(["--", GANTRY]), "nvcc");
-        self.check(&mut command);
+        let finished = self.check(&mut command);
+        assert!(!finished.stderr.contains("gantry check found"), "{finished}");
     }
 
     fn run_cuda(&self, compiler: &str, workers: Option<&str>) {
@@ -133,10 +130,10 @@ impl Program {
         self.check(gantry().args(["run", "--"]).arg(scratch.path("client")));
     }
 
-    fn check(&self, command: &mut Command) {
+    fn check(&self, command: &mut Command) -> Finished {
         command.envs(self.words("env").into_iter().map(|word| word.split_once('=').unwrap()));
         let finished = command.args(self.words("args")).current_dir(&self.folder).run().passes();
-        self.directives("stderr").fold(finished, |finished, text| finished.says(text));
+        self.directives("stderr").fold(finished, |finished, text| finished.says(text))
     }
 }
 

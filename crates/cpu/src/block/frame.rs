@@ -4,7 +4,9 @@ use std::ops::Range;
 use std::ptr::{null, null_mut};
 use std::{io, mem};
 
-use gantry_simt::runtime::{AREA_ALIGN, BlockContext, Resume, RunBlock, SHARED_SLACK, Schedule};
+use gantry_simt::runtime::{
+    AREA_ALIGN, BlockContext, Layout, Resume, RunBlock, SHARED_SLACK, Schedule,
+};
 
 use super::scheduler::{Scheduler, Stop};
 use super::{Failure, Grid, collective};
@@ -37,6 +39,23 @@ pub struct Call {
     /// Left by a service, to explain the trap or the crash that follows.
     pub failure: Option<Failure>,
     pub observer: Option<Observer>,
+}
+
+impl Call {
+    /// # Safety
+    /// The call is prepared for code of this layout.
+    unsafe fn begin_block(&mut self, layout: &Layout) {
+        let reserved = &layout.reserved_shared;
+        if !reserved.is_empty() {
+            // SAFETY: the range lies in the block's shared memory.
+            unsafe {
+                self.block.shared.add(reserved.start as usize).write_bytes(0, reserved.len())
+            };
+        }
+        if let Some(observer) = &mut self.observer {
+            observer.begin_block();
+        }
+    }
 }
 
 #[repr(C, align(1024))]
@@ -228,8 +247,8 @@ impl Frame {
             // SAFETY: the schedule says which type the entry has.
             let outcome = unsafe {
                 (*context).block_id = [x, y, z];
-                if let Some(observer) = (*call).observer.as_mut().filter(|_| !is_started) {
-                    observer.begin_block();
+                if !is_started {
+                    (*call).begin_block(&grid.code.layout);
                 }
                 if schedule == Schedule::Lockstep {
                     mem::transmute::<usize, RunBlock>(entry)(context);

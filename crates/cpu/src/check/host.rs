@@ -98,7 +98,7 @@ impl Checker {
 #[unsafe(link_section = ".fini_array")]
 static AT_EXIT: extern "C" fn() = {
     extern "C" fn report_leaks() {
-        if let Some(checker) = Checker::current() {
+        if let Some(checker) = Checker::current().filter(|it| !it.has_seen_fault.load(Relaxed)) {
             checker.report_leaks();
         }
     }

@@ -18,6 +18,7 @@ use std::collections::HashSet;
 use std::fs::File;
 use std::io::Write;
 use std::sync::Mutex;
+use std::sync::atomic::AtomicBool;
 
 use allocations::Allocations;
 pub(crate) use allocations::Purpose;
@@ -32,6 +33,8 @@ use crate::sys::lock;
 /// The checks of one process.
 pub(crate) struct Checker {
     pub allocations: Allocations,
+    /// After a fault a program cannot free its memory, so it has no leaks to be told of.
+    pub has_seen_fault: AtomicBool,
     skipped: Vec<Kind>,
     file: File,
     /// The places that have been reported: a module or nothing, and a position in it.
@@ -55,7 +58,13 @@ impl Checker {
         let skipped =
             Kind::ALL.into_iter().filter(|(_, name)| names.split(',').any(|it| it == *name));
         let skipped = skipped.map(|(kind, _)| kind).collect();
-        Ok(Some(Self { allocations, skipped, file, reported: Mutex::default() }))
+        Ok(Some(Self {
+            allocations,
+            has_seen_fault: false.into(),
+            skipped,
+            file,
+            reported: Mutex::default(),
+        }))
     }
 
     /// The process's checks, if it has any.

@@ -118,6 +118,12 @@ impl Observer {
         }
         records.order.begin_block();
         records.meetings.begin_block();
+        let (reserved, granule) = (&self.code.layout.reserved_shared, records.granule);
+        for cell in &mut records.cells
+            [(reserved.start >> granule) as usize..(reserved.end >> granule) as usize]
+        {
+            (cell.write.time, cell.is_tainted) = (records.order.began, false);
+        }
         if records.latest_origin.take().is_some() {
             records.origins.fill(None);
             records.tainted_locals.fill(false);

@@ -52,8 +52,8 @@ impl Order {
     }
 
     pub fn begin_block(&mut self) {
+        self.began = self.tick();
         self.pass_barrier();
-        self.began = self.now;
     }
 
     pub fn pass_barrier(&mut self) {

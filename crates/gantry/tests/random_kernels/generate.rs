@@ -169,6 +169,7 @@ impl Generator {
             27 if barriers && self.rarities => SplitExchange { to, value: a, from: b, side: test },
             27 if barriers => CountBarrier(to, test),
             28 | 29 if warps => Shuffle { to, value: a, lane: b, butterfly: self.one_in(2) },
+            30 if warps && self.rarities => SplitShuffles(to, test),
             30 if warps => Ballot(to, test),
             31 if warps => self.pick(&[SumWhere as fn(_, _, _) -> _, SumByGroup])(to, test, a),
             32 => AtomicAdd(a, b),

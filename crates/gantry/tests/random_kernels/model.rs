@@ -125,6 +125,7 @@ impl Block<'_> {
                     let (yes, no) = self.divide(active, *condition);
                     [self.run(then, yes, escapes), self.run(otherwise, no, escapes)].concat()
                 }
+                &Statement::SplitShuffles(to, _) => self.run(&shuffles(to), active, escapes),
                 Statement::Loop { .. } => self.repeat(statement, active),
                 Statement::Break(condition)
                 | Statement::Continue(condition)

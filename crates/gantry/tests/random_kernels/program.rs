@@ -153,6 +153,8 @@ pub enum Statement {
         lane: Source,
         butterfly: bool,
     },
+    /// Two butterfly shuffles, which the lanes reach from two sides of a branch.
+    SplitShuffles(usize, Condition),
     Ballot(usize, Condition),
     /// The lanes where the condition holds add up a value among themselves.
     SumWhere(usize, Condition, Source),
@@ -174,4 +176,15 @@ pub enum Statement {
     Break(Condition),
     Continue(Condition),
     Exit(Condition),
+}
+
+/// What each side of [`Statement::SplitShuffles`] does.
+pub fn shuffles(to: usize) -> [Statement; 2] {
+    let value = Source::Register(to);
+    [1, 16].map(|lane| Statement::Shuffle {
+        to,
+        value,
+        lane: Source::Constant(lane),
+        butterfly: true,
+    })
 }

@@ -316,6 +316,10 @@ impl Writer<'_> {
                 let mode = if butterfly { "bfly" } else { "idx" };
                 emit!(self, "shfl.sync.{mode}.b32 r{to}, {value}, {lane}, 31, -1;");
             }
+            Statement::SplitShuffles(to, side) => {
+                let shuffle = |w: &mut Self| w.statements(&shuffles(to));
+                self.branch(side, shuffle, shuffle);
+            }
             Statement::Ballot(to, condition) => {
                 self.test(condition);
                 emit!(self, "vote.sync.ballot.b32 r{to}, p, -1;");

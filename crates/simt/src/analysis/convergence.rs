@@ -59,7 +59,7 @@ impl Convergence {
             let elsewhere =
                 |block: Block| flow.waiting[block].iter().copied().filter(|&w| ongoing.contains(w));
             let together = |block: Block| elsewhere(block).next().is_none();
-            let strays = graph.strays(together);
+            let strays = graph.strays(&flow, together);
 
             let known = (split.iter().count(), yielding.iter().count());
             for block in collectives.iter() {
@@ -157,9 +157,9 @@ impl Graph<'_> {
 
     /// The meetings that only some threads may have been to before each block. The others may pair
     /// up with those from a later meeting, which then brings nobody together.
-    fn strays(&self, together: impl Fn(Block) -> bool) -> SecondaryMap<Block, Kinds> {
+    fn strays(&self, flow: &Flow, together: impl Fn(Block) -> bool) -> SecondaryMap<Block, Kinds> {
         let partial = self.order.blocks.iter().copied().filter(|&block| !together(block));
-        self.spread(partial, |block| self.successors(block))
+        self.spread(partial, |block| self.successors(block).chain(flow.waiting[block].clone()))
     }
 
     fn thinned(

@@ -65,6 +65,7 @@ pub fn emit(kernel: &Scheduled, memory: Memory, options: &Options) -> Compiled {
             gang_width: gangs.width,
             gangs_follow_rows: gangs.follow_rows,
             static_shared_bytes: memory.static_shared_bytes,
+            reserved_shared: memory.reserved_shared,
             local_bytes: memory.local_bytes,
             state_bytes,
             symbols: memory.symbols,

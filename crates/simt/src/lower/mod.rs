@@ -49,6 +49,7 @@ pub struct Program {
     pub bodies: Vec<Body>,
     pub stack: Stack,
     pub static_shared_bytes: u32,
+    pub reserved_shared: std::ops::Range<u32>,
     pub shared_variables: Vec<SharedVariable>,
     pub symbols: Vec<Symbol>,
 }
@@ -166,8 +167,18 @@ pub fn lower(
         offset,
         bytes: special::RESERVED_SHARED_BYTES,
     }));
+    let reserved_shared =
+        reserved_shared.map_or(0..0, |at| at..at + special::RESERVED_SHARED_BYTES);
     shared_variables.sort_by_key(|variable| variable.offset);
-    Ok(Program { function, bodies, stack, static_shared_bytes, shared_variables, symbols })
+    Ok(Program {
+        function,
+        bodies,
+        stack,
+        static_shared_bytes,
+        reserved_shared,
+        shared_variables,
+        symbols,
+    })
 }
 
 impl<'m> Unit<'m> {

@@ -8,6 +8,8 @@
 pub mod check;
 pub mod service;
 
+use std::ops::Range;
+
 use serde::{Deserialize, Serialize};
 pub use service::Service;
 
@@ -37,6 +39,8 @@ pub struct Layout {
     pub gangs_follow_rows: bool,
     /// Shared memory in front of the dynamic part.
     pub static_shared_bytes: u32,
+    /// The part of it that must be zero when a block starts, as cooperative groups expect.
+    pub reserved_shared: Range<u32>,
     /// Local memory of one thread.
     pub local_bytes: u32,
     /// Saved values of one gang.
@@ -113,7 +117,8 @@ pub type Resume = unsafe extern "C" fn(
     out: *mut Suspension,
 ) -> u32;
 
-/// What the code knows about its block. The areas need not be initialised.
+/// What the code knows about its block. The areas need not be initialised, but for
+/// [`Layout::reserved_shared`].
 #[repr(C)]
 #[derive(Debug)]
 pub struct BlockContext {
