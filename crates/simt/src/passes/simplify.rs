@@ -24,6 +24,9 @@ pub fn run(f: &mut Function) {
     }
 }
 
+/// An operation, its operands and its result's type.
+type Expression = (Op, Values, Type);
+
 pub struct Simplifier<'f> {
     pub f: &'f mut Function,
     cfg: Cfg,
@@ -31,7 +34,7 @@ pub struct Simplifier<'f> {
     offset: u32,
     replaced: SecondaryMap<Value, Option<Value>>,
     definitions: SecondaryMap<Value, Option<(Op, Values)>>,
-    computed: FxHashMap<(Op, Values, Type), SmallVec<[(Block, Value); 1]>>,
+    computed: FxHashMap<Expression, SmallVec<[(Block, Value); 1]>>,
 }
 
 impl<'f> Simplifier<'f> {
