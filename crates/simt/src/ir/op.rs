@@ -111,7 +111,7 @@ impl Op {
 
 /// The size of a matrix product, in tiles of eight lines.
 ///
-/// A has `depth` values for each of its `rows` tiles, and B as many for each of its `columns`.
+/// A has `depth` words for each of its `rows` tiles, and B as many for each of its `columns`.
 /// Lanes `4i` to `4i + 3` hold line `i`. C and the result have two values for each tile, down the
 /// rows first: in lane `4i + j`, columns `2j` and `2j + 1` of row `i`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -119,6 +119,16 @@ pub struct Tiles {
     pub rows: u8,
     pub columns: u8,
     pub depth: u8,
+    /// What the words of A and of B are packed with. Both have elements of one size.
+    pub factors: [Factor; 2],
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Factor {
+    F32,
+    F16,
+    Bf16,
+    Int { bits: u8, signed: bool },
 }
 
 /// Integer arithmetic. It wraps, a shift by the width or more shifts everything out, and a

@@ -2,10 +2,10 @@
 
 use super::{Element, Shape, Warp};
 use crate::error::Result;
-use crate::ir::{Builder, FloatOp, IntOp, Op, Rounding, Tiles, Type, Value, Values};
+use crate::ir::{Builder, Factor, FloatOp, IntOp, Op, Rounding, Tiles, Type, Value, Values};
 use crate::lower::decode::Decoder;
-use crate::lower::integer::{bit_field, saturating_add};
-use crate::numeric::{Format, directed};
+use crate::lower::integer::saturating_add;
+use crate::numeric::directed;
 
 /// The bits of an `f32` that a `tf32` keeps.
 const TF32_BITS: u32 = !0x1fff;
@@ -76,31 +76,21 @@ impl Product {
     }
 
     fn in_floats(&self, b: &Builder<'_>, x: &[Values], y: &[Values], z: &[Value]) -> Values {
-        let mut args = Vec::new();
-        for (lines, element) in [x, y].into_iter().zip(self.factors) {
-            for &register in lines.iter().flatten() {
-                args.extend((0..element.per_register()).map(|i| as_float(b, element, register, i)));
-            }
-        }
-        args.extend(z);
+        let is_tf32 = self.factors[0] == Element::Tf32;
+        let words =
+            x.iter().chain(y).flatten().map(|&it| if is_tf32 { b.and(it, TF32_BITS) } else { it });
+        let args: Vec<Value> = words.chain(z.iter().copied()).collect();
+        let factors = self.factors.map(|element| match element {
+            Element::Small { bits, signed } => Factor::Int { bits: bits as u8, signed },
+            Element::F16 => Factor::F16,
+            Element::Bf16 => Factor::Bf16,
+            _ => Factor::F32,
+        });
         let tiles =
-            Tiles { rows: x.len() as u8, columns: y.len() as u8, depth: (self.shape.k / 4) as u8 };
+            Tiles { rows: x.len() as u8, columns: y.len() as u8, depth: x[0].len() as u8, factors };
         let sums: Values = z.iter().map(|_| b.new_value(Type::I32)).collect();
         b.push(Op::MatrixProduct(tiles), &args, &sums);
         sums
-    }
-}
-
-/// One element of a register, exactly, as an `f32`.
-fn as_float(b: &Builder<'_>, element: Element, register: Value, index: u32) -> Value {
-    match element {
-        Element::Small { bits, signed } => {
-            b.unary(Op::IntToFloat { signed: true }, bit_field(b, register, bits, index, signed))
-        }
-        Element::F16 => Format::F16.widen(b, b.part(register, Type::I16, index)),
-        Element::Bf16 if index == 0 => b.shl(register, 16),
-        Element::Bf16 => b.and(register, 0xffff_0000u32),
-        _ => b.and(register, TF32_BITS),
     }
 }
 

@@ -10,9 +10,13 @@ use crate::lower::decode::Decoder;
 use crate::lower::function::Lowerer;
 use crate::lower::memory::{Named, take_space};
 use crate::lower::scope::value_type;
+use crate::runtime::Trap;
 
 /// A fragment of A or B in halves always has so many registers, and repeats itself to fill them.
 const HALF_FACTOR_REGISTERS: usize = 8;
+
+/// The longest stride with which the offsets in a fragment fit 32 bits.
+const MAX_STRIDE: u32 = (1 << 27) - 1;
 
 /// The types that A and B may have in a shape.
 fn factor_types(Shape { m, n, k }: Shape) -> Vec<Element> {
@@ -113,19 +117,19 @@ impl Stored {
     fn accesses(&self, warp: &Warp<'_, '_>) -> (Type, Vec<(Value, usize)>) {
         let (b, fragment) = (warp.b, self.fragment);
         let (bits, run) = (fragment.element.bits(), fragment.run());
-        let wide = self.space.address_type();
-        let bytes = |elements: Value| match bits {
-            8.. => b.mul(b.cast(elements, wide), bits / 8),
-            _ => b.lshr(b.cast(elements, wide), (8 / bits).ilog2()),
+        // A tile's start is the same in every lane, and a lane's place in it has 32 bits, which
+        // is the form of address that gathers best.
+        let (wide, unit) = (self.space.address_type(), bits.div_ceil(8));
+        let in_units = |elements: Value| b.lshr(elements, (8 * unit / bits).ilog2());
+        let stride = in_units(self.stride);
+        b.trap_if(b.ult(b.word(MAX_STRIDE), stride), Trap::Instruction);
+        let offset = |line: Value, at: Value| {
+            let (outer, inner) = if self.by_lines { (line, at) } else { (at, line) };
+            b.mul(b.cast(b.add(b.mul(outer, stride), in_units(inner)), wide), unit)
         };
-        let (stride, own) = (bytes(self.stride), (warp.group(), b.mul(warp.place_in_group(), run)));
-        let ordered = |(line, at)| if self.by_lines { (line, at) } else { (at, line) };
-        let offset = |place: (Value, Value)| {
-            let (outer, inner) = ordered(place);
-            b.add(b.mul(b.cast(outer, wide), stride), bytes(inner))
-        };
-        let own = b.add(self.start, offset(own));
-        let address = |line: u32, at: u32| b.add(own, offset((b.word(line), b.word(at))));
+        let own = offset(warp.group(), b.mul(warp.place_in_group(), run));
+        let address =
+            |line: u32, at: u32| b.add(b.add(self.start, offset(b.word(line), b.word(at))), own);
         let tiles = fragment.tiles().into_iter();
         if self.by_lines {
             let count = (run / fragment.element.per_register()) as usize;
