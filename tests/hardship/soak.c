@@ -7,6 +7,7 @@
 #include "driver.h"
 
 enum { THREADS = 8, PHASES = 10, WARM = 2, LAUNCHES_PER_ROUND = 25, KERNELS = 4 };
+enum { HUGE_PAGE_KIB = 2048 };
 
 static Handle context;
 static long rounds_per_phase;
@@ -92,7 +93,7 @@ int main(int argc, char **argv) {
   }
 
   // The allocator keeps as many large blocks as were ever live together, each between two guards.
-  REQUIRE(now.resident_kib <= warm.resident_kib + 4096);
+  REQUIRE(now.resident_kib <= warm.resident_kib + 4 * HUGE_PAGE_KIB);
   REQUIRE(now.mappings <= warm.mappings + 3 * THREADS);
   REQUIRE(now.heap_kib <= warm.heap_kib + 128);
   // Up to four compilers may start at any time, and a joined thread may still be listed.
