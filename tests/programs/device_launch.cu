@@ -61,6 +61,21 @@ __global__ void fill_and_reverse(int* values) {
   if (threadIdx.x == 0) reverse<<<1, blockDim.x, blockDim.x * sizeof(int)>>>(values);
 }
 
+__global__ void raise_flag(volatile int* flag, short value) { *flag = value; }
+
+// CUB launches in this way. A child may run while its parent waits.
+__global__ void launch_by_hand(volatile int* flag) {
+  struct Arguments {
+    volatile int* flag;
+    short value;
+  };
+  void* buffer = cudaGetParameterBuffer(alignof(Arguments), sizeof(Arguments));
+  *static_cast<Arguments*>(buffer) = {flag, 41};
+  cudaLaunchDevice((void*)raise_flag, buffer, 1, 1, 0, nullptr);
+  while (*flag != 41) {}
+  *flag = 42;
+}
+
 __global__ void release(void* memory) { cudaFree(memory); }
 
 // Leaves rows of {7, 7, 0, 0} and {7, 7, 9, 0}, then a copy of both.
@@ -132,6 +147,9 @@ int main() {
   EXPECT_EQ(leaves.read()[0], 256);
   count_down<<<1, 1>>>(steps.ptr, 1000);
   EXPECT_EQ(steps.read()[0], 1000);
+
+  launch_by_hand<<<1, 1>>>(steps.ptr);
+  EXPECT_EQ(steps.read()[0], 42);
 
   fill_and_reverse<<<3, 64>>>(values.ptr);
   std::vector<int> reversed;

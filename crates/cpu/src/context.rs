@@ -1,5 +1,7 @@
 //! Contexts: the owners of memory and queues, and the scope of a fault.
 
+use std::collections::HashMap;
+use std::ffi::CStr;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, OnceLock, Weak};
 
@@ -38,6 +40,8 @@ pub struct Scope {
     pub output: Output,
     pub heap: Mutex<Heap>,
     textures: Mutex<Textures>,
+    /// The names and meanings of errors that kernels have asked for.
+    pub texts: Mutex<HashMap<&'static CStr, Address>>,
     pub stack_bytes: AtomicU32,
     /// The last `%gridid` given out.
     pub launches: AtomicU64,
@@ -108,6 +112,7 @@ impl CpuContext {
             output: Output::default(),
             heap: Mutex::default(),
             textures: Mutex::default(),
+            texts: Mutex::default(),
             stack_bytes: AtomicU32::new(1024),
             launches: AtomicU64::new(0),
         });

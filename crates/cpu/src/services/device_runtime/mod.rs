@@ -6,6 +6,7 @@ mod status;
 mod transfers;
 
 use std::collections::HashMap;
+use std::ffi::CStr;
 use std::io::{self, Write};
 use std::sync::Once;
 
@@ -97,8 +98,8 @@ impl Request<'_> {
             PeekAtLastError => {
                 return Ok(errors().errors.get(&self.thread).map_or(0, |&it| it as u64));
             }
-            GetErrorName => return Ok(status::describe(a as u32)[0].as_ptr() as u64),
-            GetErrorString => return Ok(status::describe(a as u32)[1].as_ptr() as u64),
+            GetErrorName => return self.text(status::describe(a as u32)[0]),
+            GetErrorString => return self.text(status::describe(a as u32)[1]),
             LaunchDevice => self.launch(b, Some(self.configure(a, &words[2..])?), words[7]),
             LaunchDeviceV2 => self.launch(a, None, b),
             StreamCreateWithFlags => {
@@ -131,8 +132,25 @@ impl Request<'_> {
         });
     }
 
+    /// A copy of the text in device memory, or null if there is no room.
+    fn text(&self, text: &'static CStr) -> Result<Address> {
+        let (mut texts, bytes) = (lock(&self.scope.texts), text.to_bytes_with_nul());
+        if !texts.contains_key(text)
+            && let Ok(address) = self.scope.allocate(bytes.len() as u64)
+        {
+            self.write(address, bytes)?;
+            texts.insert(text, address);
+        }
+        Ok(texts.get(text).copied().unwrap_or(0))
+    }
+
     fn bad_pointer(&self, crash: guard::Crash) -> Refusal {
-        Refusal::Fatal(Failure::bad_pointer(&format!("cuda{}", self.name), crash))
+        let at = match crash {
+            guard::Crash::Access(Some(address)) => format!(", {address:#x},"),
+            _ => String::new(),
+        };
+        let what = format!("gave `cuda{}` a pointer{at} that is in no allocation", self.name);
+        Refusal::Fatal(Failure::Service(FaultKind::IllegalAddress, what))
     }
 
     /// The first `count` words at an address that the kernel gave, and then zeros.
@@ -150,8 +168,13 @@ impl Request<'_> {
         if address == 0 {
             refuse!(InvalidValue, "the pointer for the result is null");
         }
+        let mut place = address;
+        if let Some(checker) = &self.scope.process.checker {
+            checker.allocations.note_transfer(address, None, bytes.len() as u64);
+            place = checker.allocations.reach(address);
+        }
         // SAFETY: the kernel could have written there itself, and nothing is held if it faults.
-        unsafe { guard::run(|| (address as *mut u8).copy_from(bytes.as_ptr(), bytes.len())) }
+        unsafe { guard::run(|| (place as *mut u8).copy_from(bytes.as_ptr(), bytes.len())) }
             .map_err(|crash| self.bad_pointer(crash))
     }
 
