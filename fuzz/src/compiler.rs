@@ -31,5 +31,6 @@ fn options(number: usize) -> Options {
     let mut options = Options::new(pick(number, &[Isa::Avx2, Isa::Avx512, Isa::Portable]), block);
     options.gang_width = pick(number, &[None, Some(4), Some(8), Some(16), Some(32)]);
     options.optimize = pick(number, &[true, true, true, false]);
+    options.check = number % 11 < 3;
     options
 }
