@@ -80,20 +80,31 @@ def run_module(module: str, logs: Path) -> None:
     (logs / f"{module}.json").write_text(json.dumps(outcomes))
 
 
-def run(module: str, logs: Path) -> Outcomes:
-    report = logs / f"{module}.json"
-    report.unlink(missing_ok=True)
+def start(module: str, logs: Path) -> int:
     sys.stdout.flush()
-    child = os.fork()
-    if child == 0:
-        run_module(module, logs)
-        # An ordinary exit, since a crash in a finaliser counts too.
-        sys.exit()
-    status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
-    if status != 0:
-        cause = "it hung" if status == -signal.SIGALRM else f"its process ended with {status}"
-        return {module: ("crashes", cause)}
-    return {name: (kind, why) for name, (kind, why) in json.loads(report.read_text()).items()}
+    if child := os.fork():
+        return child
+    run_module(module, logs)
+    # An ordinary exit, since a crash in a finaliser counts too.
+    sys.exit()
+
+
+def run(chosen: list[str], logs: Path) -> Iterator[tuple[str, Outcomes]]:
+    """Runs one module on each core, and gives their outcomes as they end."""
+    waiting, running = chosen.copy(), dict[int, str]()
+    while waiting or running:
+        if waiting and len(running) < len(os.sched_getaffinity(0)):
+            module = waiting.pop()
+            running[start(module, logs)] = module
+            continue
+        child, status = os.wait()
+        module, code = running.pop(child), os.waitstatus_to_exitcode(status)
+        if code == 0:
+            report = json.loads((logs / f"{module}.json").read_text())
+            yield module, {name: (kind, why) for name, (kind, why) in report.items()}
+        else:
+            cause = "it hung" if code == -signal.SIGALRM else f"its process ended with {code}"
+            yield module, {module: ("crashes", cause)}
 
 
 def known_outcomes() -> Outcomes:
@@ -103,6 +114,7 @@ def known_outcomes() -> Outcomes:
         name: (kind, group["says"])
         for kind in ("fails", "skipped")
         for group in groups[kind]
+        if os.geteuid() == 0 or not group.get("only_as_root")
         for name in group["tests"]
     }
 
@@ -121,16 +133,18 @@ def surprises(module: str, found: Outcomes, known: Outcomes) -> Iterator[str]:
 
 def main(logs: Path, filters: list[str]) -> int:
     logs.mkdir(parents=True, exist_ok=True)
-    known = known_outcomes()
     chosen = [name for name in modules() if any(part in name for part in filters or [""])]
-    counts: Counter[str] = Counter()
-    problems = [] if chosen else [f"no module's name holds any of {filters}"]
-    for index, module in enumerate(chosen, 1):
-        found = run(module, logs)
+    results: dict[str, Outcomes] = {}
+    for module, found in run(chosen, logs):
+        results[module] = found
         here = Counter(kind for kind, _ in found.values())
-        print(f"[{index}/{len(chosen)}] {module}: {dict(here)}", flush=True)
-        counts += here
-        problems += surprises(module, found, known)
+        print(f"[{len(results)}/{len(chosen)}] {module}: {dict(here)}", flush=True)
+
+    known = known_outcomes()
+    counts = Counter(kind for found in results.values() for kind, _ in found.values())
+    problems = [it for module, found in results.items() for it in surprises(module, found, known)]
+    if not chosen:
+        problems.append(f"no module's name holds any of {filters}")
     if not filters and counts.total() != TESTS:
         problems.append(f"{counts.total()} tests were found, not {TESTS}")
     if not filters and counts["passes"] < LEAST_PASSES:
