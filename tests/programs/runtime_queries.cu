@@ -47,6 +47,7 @@ static void advice() {
   CUDA_OK(cudaFree(memory));
   CUDA_OK(cudaMallocManaged(&memory, 9 * kPage));
   EXPECT_EQ(ask(cudaMemRangeAttributeReadMostly, memory + kPage, 1), 0);
+  CUDA_OK(cudaFree(memory));
 }
 
 static void limits_and_occupancy() {
@@ -92,6 +93,7 @@ static void batch(cudaStream_t stream) {
   EXPECT_EQ(cudaMemcpyBatchAsync(to, from, sizes, 1, attributes, starts, 2, stream),
             cudaErrorInvalidValue);
   cudaGetLastError();
+  CUDA_OK(cudaFreeHost(pinned));
 }
 
 static void drawing(cudaStream_t stream) {

@@ -93,6 +93,8 @@ pub enum ErrorKind {
     InvalidCall,
     /// A kernel's threads wait for one another in a way that can never end.
     Deadlock,
+    /// A kernel ran for longer than it was allowed to.
+    Timeout,
 
     /// A failure that only the C interfaces can meet.
     #[doc(hidden)]
@@ -124,6 +126,7 @@ impl Error {
                 | StackOverflow
                 | InvalidCall
                 | Deadlock
+                | Timeout
         )
     }
 
@@ -184,6 +187,7 @@ impl From<Arc<Fault>> for Error {
             FaultKind::StackOverflow => ErrorKind::StackOverflow,
             FaultKind::InvalidCall => ErrorKind::InvalidCall,
             FaultKind::Deadlock => ErrorKind::Deadlock,
+            FaultKind::Timeout => ErrorKind::Timeout,
             _ => ErrorKind::Trap,
         };
         Self::new(kind, fault.to_string())

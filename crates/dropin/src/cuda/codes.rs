@@ -51,6 +51,7 @@ fn of_core(kind: ErrorKind, either: impl Fn(u32, u32) -> u32) -> u32 {
         WrongDevice => 400,
         NotFound => 500,
         IllegalAddress => 700,
+        Timeout => 702,
         Assert => 710,
         StackOverflow => 714,
         MisalignedAddress => 716,
