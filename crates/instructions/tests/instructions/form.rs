@@ -155,7 +155,8 @@ fn is_near(got: f64, (wanted, error): (f64, f64)) -> bool {
 type Model = Box<dyn Fn(&[u64]) -> Expected>;
 
 pub struct Form {
-    /// Instructions that read `$a`, `$b`, `$c` and `$e`, and write `$d`.
+    /// Instructions that read `$a`, `$b`, `$c` and `$e`, and write `$d`. `$m` is the global memory
+    /// that the result will be stored in.
     pub text: String,
     pub output: Type,
     pub inputs: Vec<Type>,

@@ -5,6 +5,7 @@
 //!
 //! `INSTRUCTIONS_SEED=N` gives other random inputs. `INSTRUCTIONS_DUMP=FOLDER` keeps the kernels.
 
+mod atomic;
 mod bits;
 mod compare;
 mod convert;
@@ -54,4 +55,9 @@ fn comparisons() {
 #[test]
 fn video_instructions() {
     check(&video::forms(), &[Operands::Varying]);
+}
+
+#[test]
+fn atomic_operations() {
+    check(&atomic::forms(), &[Operands::Varying]);
 }

@@ -155,7 +155,8 @@ fn compute(text: &str, output: Type, offset: usize) -> String {
         }
         _ => text.replace("$d", "%d"),
     };
-    format!("{{ .reg .b{bits} %d; {text}; st.global.b{bits} [%out_{bytes}+{offset}], %d; }}\n")
+    let block = format!("{{ .reg .b{bits} %d; {text}; st.global.b{bits} $m, %d; }}\n");
+    block.replace("$m", &format!("[%out_{bytes}+{offset}]"))
 }
 
 /// The first wrong result, if any. The first of `results` is the CPU's.

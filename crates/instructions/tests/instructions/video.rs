@@ -145,7 +145,8 @@ fn multiply_add(forms: &mut Forms, random: &mut Random) {
     let [a, b, c] = ["a", "b", "c"].map(|operand| if variant == operand { "-" } else { "" });
     let po = if variant == ".po" { variant } else { "" };
     let text = format!(
-        "vmad.{to}.{first}.{second}{po}{sat}{scale} $d, {a}$a{first_field}, {b}$b{second_field}, {c}$c"
+        "vmad.{to}.{first}.{second}{po}{sat}{scale} $d, {a}$a{first_field}, {b}$b{second_field}, \
+         {c}$c"
     );
     forms.add(text, &["b32"; 4], move |x| {
         let signed = first == "s32" || second == "s32" || [a, b, c].contains(&"-");
