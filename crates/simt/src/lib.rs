@@ -109,7 +109,7 @@ fn prepare(
     addresses::run(&mut f, local_bytes);
     optimize(&mut f);
     loop_form::run(&mut f);
-    if options.optimize && !options.check {
+    if options.optimize {
         prefetch::run(&mut f, options.block);
     }
     let scheduled = schedule::schedule(f, span.start, options);

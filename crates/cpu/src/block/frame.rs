@@ -120,6 +120,7 @@ impl Default for Frame {
             service: services::serve,
             collective: collective::serve,
             check: check::observe,
+            windows: null(),
             device_memory: 0,
             block_id: [0; 3],
             grid: [0; 3],

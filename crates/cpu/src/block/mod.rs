@@ -10,7 +10,7 @@ mod warp;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU32;
 
-pub use collective::bits;
+pub use collective::{bits, lanes_where};
 pub use failure::Failure;
 pub use frame::{Call, Frame, Multiprocessor, Progress};
 use gantry_device::{Error, Launch, Result};

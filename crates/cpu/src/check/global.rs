@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use gantry_simt::runtime::check::{Action, Report};
 
 use super::Kind;
-use super::allocations::Allocation;
+use super::allocations::{Allocation, Purpose};
 use super::observer::{Cause, Origin, Taints, Touching, Watch};
 use crate::block::bits;
 
@@ -35,6 +35,15 @@ impl Watch<'_> {
                 nearest => self.outside(t, lane, nearest.as_ref()),
             }
         }
+        // A kernel can free a heap block at any time.
+        let is_settled = |it: &&Arc<Allocation>| {
+            it.is_all_written.load(Relaxed)
+                && !it.is_freed.load(Relaxed)
+                && it.purpose != Purpose::Heap
+        };
+        if let Some(allocation) = known.as_ref().filter(is_settled) {
+            self.records.open_window(t, allocation.bytes.clone());
+        }
         self.records.sites[t.report.site as usize].allocation = known;
     }
 
@@ -46,12 +55,10 @@ impl Watch<'_> {
         };
         let (low, high, all_bits) = t.extent();
         let Some(span) = (high - low).checked_add(bytes) else { return false };
-        let stores_taint =
-            t.access.action == Action::Write && t.elements().any(|(it, _)| report.taints[it] != 0);
         if all_bits & (bytes - 1) != 0
             || !allocation.holds(low, span)
             || allocation.is_freed.load(Relaxed)
-            || stores_taint
+            || t.stores_any_taint()
         {
             return false;
         }
@@ -59,8 +66,7 @@ impl Watch<'_> {
             return true;
         }
         let arena = &self.checker.allocations.arena;
-        let is_run =
-            report.stride == bytes as i64 && span == u64::from(t.lanes.count_ones()) * bytes;
+        let is_run = report.stride == bytes as i64 && super::adjacent(t.lanes).is_some();
         match t.access.action {
             Action::Write if is_run => {
                 arena.mark(low, span, true);
@@ -165,6 +171,7 @@ impl Watch<'_> {
 
 impl Touching<'_> {
     /// The lowest and the highest address, and the bits that any address may have.
+    #[inline]
     pub fn extent(&self) -> (u64, u64, u64) {
         let report = self.report;
         if report.stride == Report::UNEVEN || report.stride.unsigned_abs() >= 1 << 32 {

@@ -6,57 +6,75 @@
 use gantry_simt::runtime::WARP;
 use gantry_simt::runtime::check::{Event, Report};
 
-use super::Kind;
-use super::observer::{Cause, Origin, Watch};
-use crate::block::bits;
+use super::observer::{Cause, Origin, Records, Watch};
+use super::{Kind, update_lanes};
+use crate::block::{bits, lanes_where};
+
+/// In place of a site.
+const NOWHERE: u32 = u32::MAX;
 
 #[derive(Default)]
 pub struct Meetings {
-    threads: Vec<Thread>,
+    /// For each thread, how many barriers it has come to.
+    barriers: Vec<u32>,
+    /// For each thread, the site of a meeting that expected it, and that it has not come to.
+    missed: Vec<u32>,
+    /// For each thread, the site of its latest access after all meetings.
+    late: Vec<u32>,
     /// How many barriers the block has passed.
     passed: u32,
-    /// The site of the coming barrier, with its first thread, and how many are there.
+    /// The site of the coming barrier, with its first thread.
     barrier: Option<(u32, usize)>,
-    arrivals: usize,
     /// In each warp, the lanes that wait at a collective for others.
     waiting: [u32; 32],
-    is_used: bool,
-}
-
-#[derive(Clone, Copy, Default)]
-struct Thread {
-    barriers: u32,
-    /// The site of a meeting that expected it, and that it has not come to.
-    missed: Option<u32>,
-    /// The site of its latest access after all meetings.
-    late: Option<u32>,
+    any_missed: bool,
 }
 
 impl Meetings {
     pub fn prepare(&mut self, threads: usize) {
-        self.threads.resize(threads, Thread::default());
+        self.barriers.resize(threads, 0);
+        self.missed.resize(threads, NOWHERE);
+        self.late.resize(threads, NOWHERE);
     }
 
     pub fn begin_block(&mut self) {
-        if self.is_used {
-            let mut threads = std::mem::take(&mut self.threads);
-            threads.fill(Thread::default());
-            *self = Self { threads, ..Self::default() };
+        self.barriers.fill(0);
+        self.late.fill(NOWHERE);
+        if std::mem::take(&mut self.any_missed) {
+            self.missed.fill(NOWHERE);
         }
+        (self.passed, self.barrier, self.waiting) = Default::default();
     }
 
     pub fn note_late_access(&mut self, report: &Report) {
-        self.is_used = true;
-        bits(report.lanes)
-            .for_each(|lane| self.threads[report.thread as usize + lane].late = Some(report.site));
+        update_lanes(&mut self.late[report.thread as usize..], report.lanes, |it| {
+            *it = report.site
+        });
+    }
+
+    fn note_missed(&mut self, thread: usize, site: u32) {
+        self.any_missed = true;
+        if self.missed[thread] == NOWHERE {
+            self.missed[thread] = site;
+        }
+    }
+
+    /// Forgets what these lanes have missed, and returns one such meeting with its thread.
+    fn take_missed(&mut self, first: usize, lanes: u32) -> Option<(u32, usize)> {
+        let threads = bits(if self.any_missed { lanes } else { 0 }).map(|lane| first + lane);
+        let taken =
+            threads.map(|thread| (std::mem::replace(&mut self.missed[thread], NOWHERE), thread));
+        taken.filter(|&(site, _)| site != NOWHERE).min()
     }
 
     fn close_barrier(&mut self) {
         let Some((site, _)) = self.barrier.take() else { return };
-        self.passed += 1;
-        if std::mem::take(&mut self.arrivals) < self.threads.len() {
-            for absent in self.threads.iter_mut().filter(|it| it.barriers < self.passed) {
-                absent.missed.get_or_insert(site);
+        self.passed = self.passed.wrapping_add(1);
+        if self.barriers.iter().fold(0, |any, count| any | count ^ self.passed) != 0 {
+            for thread in 0..self.barriers.len() {
+                if self.barriers[thread] != self.passed {
+                    self.note_missed(thread, site);
+                }
             }
         }
     }
@@ -64,11 +82,15 @@ impl Meetings {
 
 impl Watch<'_> {
     /// A barrier has opened once a thread that came to it is heard from again.
+    #[inline]
     pub fn catch_up_with(&mut self, thread: usize) {
-        let meetings = &mut self.records.meetings;
-        if meetings.threads[thread].barriers > meetings.passed {
+        let Records { meetings, order, cells, .. } = &mut *self.records;
+        if meetings.barriers[thread] == meetings.passed.wrapping_add(1) {
             meetings.close_barrier();
-            self.records.order.pass_barrier();
+            order.pass_barrier();
+            if order.is_late() {
+                cells.rewind(order);
+            }
         }
     }
 
@@ -76,15 +98,13 @@ impl Watch<'_> {
         let (meetings, first) = (&mut self.records.meetings, report.thread as usize);
         let lowest = first + report.lanes.trailing_zeros() as usize;
         let (site, earliest) = *meetings.barrier.get_or_insert((report.site, lowest));
-        meetings.is_used = true;
-        meetings.arrivals += report.lanes.count_ones() as usize;
-        let mut skipper = None;
-        for thread in bits(report.lanes).map(|lane| first + lane) {
-            meetings.threads[thread].barriers += 1;
-            skipper = skipper.or(meetings.threads[thread].missed.take().map(|site| (site, thread)));
-        }
-        if let Some((missed, thread)) = skipper {
+        let count = meetings.passed.wrapping_add(1);
+        update_lanes(&mut meetings.barriers[first..], report.lanes, |it| *it = count);
+        if let Some((missed, thread)) = meetings.take_missed(first, report.lanes) {
             self.report_bypass(missed, thread);
+        }
+        if site == report.site {
+            return;
         }
 
         let [own, other] = [report.site, site].map(|site| self.checks.sites[site as usize]);
@@ -101,24 +121,20 @@ impl Watch<'_> {
     pub fn arrive_at_collective(&mut self, report: &Report, is_shuffle: bool) {
         let (first, site, mut left) = (report.thread as usize, report.site, report.lanes);
         let existing =
-            !u32::MAX.unbounded_shl((self.records.meetings.threads.len() - first) as u32);
-        self.records.meetings.is_used = true;
+            !u32::MAX.unbounded_shl((self.records.meetings.barriers.len() - first) as u32);
         while let Some(lane) = bits(left).next() {
             let members = report.words[lane];
-            let group = bits(left)
-                .filter(|&it| report.words[it] == members)
-                .fold(0, |all, it| all | 1 << it);
+            let group = left & lanes_where(&report.words, |it| it == members);
             left &= !group;
             self.check_mask(report, group, members);
 
             let meetings = &mut self.records.meetings;
-            bits(group).for_each(|lane| meetings.threads[first + lane].missed = None);
+            meetings.take_missed(first, group);
             let waiting = &mut meetings.waiting[first / WARP];
             let (present, absent) =
                 ((group | *waiting) & members, members & existing & !(group | *waiting));
             *waiting = if absent == 0 { *waiting & !members } else { *waiting | group };
-            bits(absent)
-                .for_each(|lane| _ = meetings.threads[first + lane].missed.get_or_insert(site));
+            bits(absent).for_each(|lane| meetings.note_missed(first + lane, site));
             self.records.order.meet(first, present | group);
 
             for lane in bits(if is_shuffle { group } else { 0 }) {
@@ -154,14 +170,18 @@ impl Watch<'_> {
     pub fn find_bypassed_meetings(&mut self) {
         let meetings = &mut self.records.meetings;
         meetings.close_barrier();
-        let threads = &meetings.threads;
-        let mut suspects: Vec<_> =
-            (0..).zip(threads).filter_map(|(at, it)| Some((it.missed?, it.late?, at))).collect();
-        suspects.dedup_by_key(|&mut (missed, late, _)| (missed, late));
-        suspects.retain(|&(missed, late, _)| {
-            threads.iter().any(|it| it.missed != Some(missed) && it.late == Some(late))
+        if !meetings.any_missed {
+            return;
+        }
+        let threads = || meetings.missed.iter().copied().zip(meetings.late.iter().copied());
+        let mut suspects: Vec<_> = threads().zip(0..).collect();
+        suspects.dedup_by_key(|&mut (sites, _)| sites);
+        suspects.retain(|&((missed, late), _)| {
+            missed != NOWHERE
+                && late != NOWHERE
+                && threads().any(|it| it.0 != missed && it.1 == late)
         });
-        suspects.into_iter().for_each(|(missed, _, thread)| self.report_bypass(missed, thread));
+        suspects.into_iter().for_each(|((missed, _), thread)| self.report_bypass(missed, thread));
     }
 
     fn report_bypass(&mut self, site: u32, thread: usize) {

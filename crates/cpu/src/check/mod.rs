@@ -17,6 +17,7 @@ mod order;
 use std::collections::HashSet;
 use std::fs::File;
 use std::io::Write;
+use std::ops::Range;
 use std::sync::Mutex;
 use std::sync::atomic::AtomicBool;
 
@@ -27,6 +28,7 @@ use gantry_device::{Error, Result};
 pub(crate) use host::host_touched;
 pub(crate) use observer::{Observer, observe};
 
+use crate::block::bits;
 use crate::process::Process;
 use crate::sys::lock;
 
@@ -90,5 +92,21 @@ impl Checker {
                 std::process::abort();
             }
         }
+    }
+}
+
+/// The lanes of a mask, if they are adjacent.
+fn adjacent(lanes: u32) -> Option<Range<usize>> {
+    let (start, end) = (lanes.trailing_zeros(), 32 - lanes.leading_zeros());
+    let filled = lanes | lanes.wrapping_sub(1);
+    (lanes != 0 && filled & filled.wrapping_add(1) == 0).then_some(start as usize..end as usize)
+}
+
+/// Changes the words of some lanes.
+#[inline(always)]
+fn update_lanes(words: &mut [u32], lanes: u32, update: impl Fn(&mut u32)) {
+    match adjacent(lanes) {
+        Some(range) => words[range].iter_mut().for_each(update),
+        None => bits(lanes).for_each(|lane| update(&mut words[lane])),
     }
 }

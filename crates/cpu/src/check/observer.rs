@@ -2,11 +2,13 @@
 
 use std::sync::Arc;
 
-use gantry_simt::runtime::check::{Access, Action, Checks, Event, Report, Space, TAINTS, Usage};
+use gantry_simt::runtime::check::{
+    Access, Action, Checks, Event, Report, Space, TAINTS, Usage, Window,
+};
 use gantry_simt::runtime::{AREA_ALIGN, BlockContext, SHARED_SLACK};
 
 use super::allocations::Allocation;
-use super::cells::Cell;
+use super::cells::Cells;
 use super::meetings::Meetings;
 use super::order::Order;
 use super::{Checker, Culprit, Finding, Kind, Memory};
@@ -20,15 +22,20 @@ pub struct Observer {
     pub(super) memory: Box<Records>,
 }
 
+#[derive(Default)]
 pub(super) struct Records {
     pub order: Order,
     pub meetings: Meetings,
     /// One for each `1 << granule` bytes of shared memory: the least that the kernel moves.
-    pub cells: Vec<Cell>,
+    pub cells: Cells,
     pub granule: u32,
     /// For each byte of each thread's local memory, whether it holds a tainted value.
     pub tainted_locals: Vec<bool>,
     pub sites: Vec<SiteRecord>,
+    /// The code reads these between reports.
+    pub windows: Vec<Window>,
+    /// The sites whose windows are on shared memory.
+    pub shared_windows: Vec<u32>,
     /// Where each thread last came by a tainted value, and the latest thread to do so.
     origins: Vec<Option<Origin>>,
     latest_origin: Option<Origin>,
@@ -79,7 +86,7 @@ pub unsafe extern "C" fn observe(block: *mut BlockContext, report: *mut Report) 
 
 impl Observer {
     /// Makes `slot` ready for the blocks of a launch.
-    pub fn prepare(slot: &mut Option<Self>, code: &Arc<Code>, block: &BlockContext) {
+    pub fn prepare(slot: &mut Option<Self>, code: &Arc<Code>, block: &mut BlockContext) {
         let Some(checks) = &code.layout.checks else { return };
         let mut memory = slot.take().map_or_else(Box::default, |observer| observer.memory);
         let accesses = checks.sites.iter().filter_map(|site| match site.event {
@@ -94,11 +101,15 @@ impl Observer {
             (shared_bytes >> memory.granule) as usize + 1,
             block.block.iter().product::<u32>() as usize,
         );
-        memory.cells.resize(cells.max(memory.cells.len()), Cell::default());
+        memory.cells.grow_to(cells);
         memory.tainted_locals.resize(threads * checks.local_bytes as usize, false);
         memory.origins.resize(threads, None);
         memory.sites.clear();
         memory.sites.resize(checks.sites.len(), SiteRecord::default());
+        memory.close_shared_windows();
+        memory.windows.clear();
+        memory.windows.resize(checks.sites.len(), Window::default());
+        block.windows = memory.windows.as_ptr();
         memory.meetings.prepare(threads);
         *slot = Some(Self { code: code.clone(), memory });
     }
@@ -113,17 +124,15 @@ impl Observer {
     pub fn begin_block(&mut self) {
         let records = &mut *self.memory;
         if records.order.is_late() {
-            records.order = Order::new();
-            records.cells.fill(Cell::default());
+            records.cells.rewind(&mut records.order);
         }
         records.order.begin_block();
         records.meetings.begin_block();
-        let (reserved, granule) = (&self.code.layout.reserved_shared, records.granule);
-        for cell in &mut records.cells
-            [(reserved.start >> granule) as usize..(reserved.end >> granule) as usize]
-        {
-            (cell.write.time, cell.is_tainted) = (records.order.began, false);
-        }
+        records.close_shared_windows();
+        let reserved = &self.code.layout.reserved_shared;
+        let [start, end] =
+            [reserved.start, reserved.end].map(|it| (it >> records.granule) as usize);
+        records.cells.begin_block(start..end, &records.order);
         if records.latest_origin.take().is_some() {
             records.origins.fill(None);
             records.tainted_locals.fill(false);
@@ -150,18 +159,15 @@ impl Observer {
     }
 }
 
-impl Default for Records {
-    fn default() -> Self {
-        Self {
-            order: Order::new(),
-            meetings: Meetings::default(),
-            cells: Vec::new(),
-            granule: 0,
-            tainted_locals: Vec::new(),
-            sites: Vec::new(),
-            origins: Vec::new(),
-            latest_origin: None,
-        }
+impl Records {
+    /// Spares a site its reports while it stays within `range`.
+    pub fn open_window(&mut self, t: Touching<'_>, range: std::ops::Range<u64>) {
+        let count = (range.end - range.start + 1).saturating_sub(t.access.bytes());
+        self.windows[t.report.site as usize] = Window { start: range.start, count };
+    }
+
+    pub fn close_shared_windows(&mut self) {
+        self.shared_windows.drain(..).for_each(|site| self.windows[site as usize].count = 0);
     }
 }
 
@@ -189,6 +195,11 @@ impl Touching<'_> {
 
     pub fn stores_taint(&self, element: usize, lane: usize) -> bool {
         self.access.action == Action::Write && self.report.taints[element] >> lane & 1 != 0
+    }
+
+    pub fn stores_any_taint(&self) -> bool {
+        let used = &self.report.taints[..usize::from(self.access.elements).min(TAINTS)];
+        self.access.action == Action::Write && used.iter().any(|&lanes| lanes != 0)
     }
 
     /// Such as "a read of 4 bytes".
@@ -252,7 +263,7 @@ impl Watch<'_> {
                     self.records.order.acquire(first, t.lanes);
                 }
             }
-        } else if t.access.volatile {
+        } else if t.access.volatile && self.records.order.has_released() {
             self.records.order.acquire(first, t.lanes);
         }
         taints

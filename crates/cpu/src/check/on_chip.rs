@@ -2,9 +2,9 @@
 
 use gantry_simt::runtime::check::Action;
 
-use super::cells::{Rival, Strength, Touch};
-use super::observer::{Cause, Taints, Touching, Watch};
-use super::{Kind, Memory};
+use super::cells::{Rival, Strength, Sweep, Touch};
+use super::observer::{Cause, Records, Taints, Touching, Watch};
+use super::{Kind, Memory, adjacent};
 use crate::block::bits;
 
 impl Watch<'_> {
@@ -74,6 +74,9 @@ impl Watch<'_> {
             return;
         }
         let mut lanes = self.valid_in_shared(t);
+        if t.access.is_quiet && lanes == t.lanes && self.reads_clean_stretch(t) {
+            return;
+        }
         let strength = match t.access.action {
             _ if !t.access.volatile => Strength::Plain,
             Action::Read | Action::Write if !self.checks.polls => Strength::Volatile,
@@ -84,78 +87,132 @@ impl Watch<'_> {
         if is_broadcast {
             lanes &= 1 << lanes.trailing_zeros() | 1 << lanes.ilog2();
         }
-        let (area, granule) = (self.block.shared as u64, self.records.granule);
-        let count = (t.access.bytes() >> granule) as usize;
-        let mut touch =
-            Touch { time: self.records.order.now, thread: 0, strength, site: t.report.site };
-        for lane in bits(lanes) {
-            let offset = t.report.address(lane) - area;
-            touch.thread = t.thread(lane) as u16;
-            let (order, first) = (&self.records.order, (offset >> granule) as usize);
-            let (mut rival, mut is_clean) = (None, true);
-            for cell in &mut self.records.cells[first..first + count] {
-                is_clean &= cell.is_written(order) && !cell.is_tainted;
-                let found = match t.access.action {
-                    Action::Read => cell.read(touch, order),
-                    Action::Write => cell.write(touch, Some(t.report.words[lane]), order),
-                    _ => cell.write(touch, None, order),
-                };
-                rival = rival.or(found);
-            }
-            if let Some(rival) = rival {
-                self.report_race(t, lane, offset, rival);
-            }
-            if !is_clean
-                || (t.access.action == Action::Write
-                    && t.elements().any(|(it, _)| t.stores_taint(it, lane)))
-            {
-                self.follow_taint(t, lane, offset, taints);
-            }
+        let touch = Touch::new(self.records.order.now, strength, t.thread(0));
+        let doubtful =
+            if t.stores_any_taint() { lanes } else { self.note_plain_lanes(t, lanes, touch) };
+        for lane in bits(doubtful) {
+            self.judge_lane(t, lane, touch.by_later_thread(lane), taints);
         }
-        if is_broadcast {
+        if is_broadcast && doubtful != 0 {
             taints.iter_mut().filter(|it| **it & t.lanes != 0).for_each(|it| *it |= t.lanes);
         }
     }
 
-    fn follow_taint(&mut self, t: Touching<'_>, lane: usize, start: u64, taints: &mut Taints) {
-        let granule = self.records.granule;
-        let cells_of = |offset: u64, bytes: u64| {
-            (offset >> granule) as usize..=((offset + bytes - 1) >> granule) as usize
-        };
-        if t.access.action != Action::Read {
-            let cells = &mut self.records.cells[cells_of(start, t.access.bytes())];
-            let was_unwritten = matches!(t.access.action, Action::Update | Action::Swap);
-            // A cell that holds several elements is clean if one of them is.
-            cells.iter_mut().for_each(|cell| cell.is_tainted = true);
-            for (_, offset) in t.elements().filter(|&(element, _)| !t.stores_taint(element, lane)) {
-                let cells = &mut self.records.cells
-                    [cells_of(start + offset, t.access.element_bytes.into())];
-                cells.iter_mut().for_each(|cell| cell.is_tainted = false);
-            }
-            if was_unwritten {
-                self.read_unwritten(t, lane, Cause::Shared(start));
-            }
-            return;
+    /// Whether all lanes lie in one stretch of clean cells, which then becomes the site's window.
+    fn reads_clean_stretch(&mut self, t: Touching<'_>) -> bool {
+        let (records, area, site) = (&mut *self.records, self.block.shared as u64, t.report.site);
+        let ((low, high, _), variable) = (t.extent(), records.sites[site as usize].shared.clone());
+        let (granule, end) = (records.granule, high + t.access.bytes());
+        if !t.access.has_window() || low < variable.start || end > variable.end {
+            return false;
         }
-        for (element, offset) in t.elements() {
-            let (order, offset) = (&self.records.order, start + offset);
-            let cells = &self.records.cells[cells_of(offset, t.access.element_bytes.into())];
-            if cells.iter().all(|cell| !cell.is_written(order) || cell.is_tainted) {
-                taints[element] |= 1 << lane;
-                if !cells[0].is_written(order) {
-                    self.read_unwritten(t, lane, Cause::Shared(offset));
+        let cell = |address: u64| ((address - area) >> granule) as usize;
+        let is_clean = |cells| records.cells.are_all_clean(cells, &records.order);
+        if !is_clean(cell(low)..cell(end)) {
+            return false;
+        }
+        if records.windows[site as usize].count == 0 {
+            let is_whole = is_clean(cell(variable.start)..cell(variable.end));
+            records.open_window(t, if is_whole { variable } else { low..end });
+            records.shared_windows.push(site);
+        }
+        true
+    }
+
+    /// Notes accesses up to the first that needs thought, and returns the lanes from that one on.
+    fn note_plain_lanes(&mut self, t: Touching<'_>, mut lanes: u32, touch: Touch) -> u32 {
+        let Records { cells, order, granule, .. } = &mut *self.records;
+        let (area, report) = (self.block.shared as u64, t.report);
+        let shift = t.access.bytes().trailing_zeros() - *granule;
+        let sweep = |lane: usize, threads: usize, shift: u32| Sweep {
+            first: ((report.address(lane) - area) >> *granule) as usize,
+            count: threads << shift,
+            shift,
+            touch: touch.by_later_thread(lane),
+            site: report.site,
+        };
+        let run = adjacent(lanes).filter(|_| report.stride == t.access.bytes() as i64);
+        let is_done = run.is_some_and(|run| match t.access.action {
+            Action::Read => cells.try_read(sweep(run.start, run.len(), shift), order),
+            Action::Write => {
+                cells.try_write(sweep(run.start, run.len(), shift), &report.words[run], order)
+            }
+            _ => false,
+        });
+        while !is_done && lanes != 0 {
+            let lane = lanes.trailing_zeros() as usize;
+            // With its size spelled out, the usual case has no loop.
+            let is_noted = match (t.access.action, shift) {
+                (Action::Read, 0) => cells.try_read(sweep(lane, 1, 0), order),
+                (Action::Read, 2) => cells.try_read(sweep(lane, 1, 2), order),
+                (Action::Read, _) => cells.try_read(sweep(lane, 1, shift), order),
+                (Action::Write, 0) => {
+                    cells.try_write(sweep(lane, 1, 0), &[report.words[lane]], order)
+                }
+                (Action::Write, _) => {
+                    cells.try_write(sweep(lane, 1, shift), &[report.words[lane]], order)
+                }
+                (_, 0) => cells.try_update(sweep(lane, 1, 0), order),
+                _ => false,
+            };
+            if !is_noted {
+                return lanes;
+            }
+            lanes &= lanes - 1;
+        }
+        0
+    }
+
+    fn judge_lane(&mut self, t: Touching<'_>, lane: usize, touch: Touch, taints: &mut Taints) {
+        let (start, granule) =
+            (t.report.address(lane) - self.block.shared as u64, self.records.granule);
+        let cells_of = |offset: u64, bytes: u64| {
+            (offset >> granule) as usize..((offset + bytes - 1) >> granule) as usize + 1
+        };
+        let element_at = |offset: u64| cells_of(start + offset, t.access.element_bytes.into());
+        if !matches!(t.access.action, Action::Write | Action::Exchange) {
+            for (element, offset) in t.elements() {
+                let (Records { cells, order, .. }, own) = (&*self.records, element_at(offset));
+                if own.clone().all(|cell| !cells.is_clean(cell, order)) {
+                    taints[element] |= 1 << lane;
+                    if !cells.is_written(own.start, order) || t.access.action != Action::Read {
+                        self.read_unwritten(t, lane, Cause::Shared(start + offset));
+                    }
                 }
             }
+        }
+
+        let (Records { cells, order, .. }, mut rival) = (&mut *self.records, None);
+        for first in cells_of(start, t.access.bytes()) {
+            let one = Sweep { first, count: 1, shift: 0, touch, site: t.report.site };
+            rival = rival.or(match t.access.action {
+                Action::Read => cells.read(one, order),
+                Action::Write => cells.write(one, Some(t.report.words[lane]), order),
+                _ => cells.write(one, None, order),
+            });
+        }
+        if t.access.action != Action::Read {
+            // A cell that holds several elements is clean if one of them is.
+            for is_tainted in [true, false] {
+                let alike = t.elements().filter(|&(it, _)| t.stores_taint(it, lane) == is_tainted);
+                alike.for_each(|(_, offset)| cells.set_taint(element_at(offset), is_tainted));
+            }
+        }
+        if t.stores_any_taint() {
+            self.records.close_shared_windows();
+        }
+        if let Some(rival) = rival {
+            self.report_race(t, lane, start, rival);
         }
     }
 
     fn report_race(&mut self, t: Touching<'_>, lane: usize, offset: u64, rival: Rival) {
         // Either of the two can come first, and that is one race.
-        let (own, other) = (t.report.site, rival.touch.site);
+        let (own, other) = (t.report.site, rival.site);
         if self.has_reported(Kind::Race, own.max(other)) {
             return;
         }
-        let (thread, rival_thread) = (t.thread(lane), usize::from(rival.touch.thread));
+        let (thread, rival_thread) = (t.thread(lane), rival.thread);
         let writes = t.access.action != Action::Read;
         let mut sides = [(own, thread, writes), (other, rival_thread, rival.wrote)];
         sides.sort_by_key(|&(site, ..)| std::cmp::Reverse(site));

@@ -5,7 +5,7 @@
 
 use gantry_simt::runtime::WARP;
 
-use crate::block::bits;
+use super::update_lanes;
 
 const THREADS: usize = 1024;
 
@@ -19,13 +19,11 @@ pub struct Order {
     /// When each warp last made its accesses known, and last learnt of others'.
     released: [u32; THREADS / WARP],
     acquired: [u32; THREADS / WARP],
+    latest_release: u32,
 }
 
-impl Order {
-    /// Leaves a block room for this many events, after which its races go unseen.
-    const LATEST_START: u32 = 1 << 30;
-
-    pub fn new() -> Self {
+impl Default for Order {
+    fn default() -> Self {
         let per_warp = [0; THREADS / WARP];
         Self {
             now: 0,
@@ -34,20 +32,22 @@ impl Order {
             met: [0; THREADS],
             released: per_warp,
             acquired: per_warp,
+            latest_release: 0,
         }
     }
+}
 
-    /// Whether all times must be forgotten before another block begins.
+impl Order {
+    /// The last time that a cell can hold. From then to the next barrier, races go unseen.
+    const END: u32 = (1 << 20) - 1;
+
+    /// Whether time had better start afresh.
     pub fn is_late(&self) -> bool {
-        self.now > Self::LATEST_START
-    }
-
-    pub fn is_spent(&self) -> bool {
-        self.now == u32::MAX
+        self.now > Self::END / 4
     }
 
     fn tick(&mut self) -> u32 {
-        self.now = self.now.saturating_add(1);
+        self.now = Self::END.min(self.now + 1);
         self.now
     }
 
@@ -62,12 +62,18 @@ impl Order {
 
     pub fn meet(&mut self, first: usize, lanes: u32) {
         let now = self.tick();
-        bits(lanes).for_each(|lane| self.met[first + lane] = now);
+        update_lanes(&mut self.met[first..], lanes, |met| *met = now);
     }
 
     pub fn release(&mut self, first: usize, lanes: u32) {
         let now = self.tick();
+        self.latest_release = now;
         warps(first, lanes).into_iter().for_each(|warp| self.released[warp] = now);
+    }
+
+    /// Whether there is anything to acquire.
+    pub fn has_released(&self) -> bool {
+        self.latest_release > self.barrier
     }
 
     pub fn acquire(&mut self, first: usize, lanes: u32) {
@@ -80,6 +86,7 @@ impl Order {
         let (from, to) = (earlier / WARP, thread / WARP);
         (from == to && self.met[earlier].min(self.met[thread]) > time)
             || self.released[from].min(self.acquired[to]) > time
+            || self.now == Self::END
     }
 }
 

@@ -2,18 +2,21 @@
 
 use std::mem::offset_of;
 
+use smallvec::smallvec;
+
 use super::Emitter;
+use super::address::Address;
 use super::lanes::Lanes;
+use super::transfer::Columns;
 use super::writer::{Memory, Odds, Reg, Ty};
 use crate::analysis::Shape;
 use crate::ir::{Inst, Space, Value};
 use crate::runtime::BlockContext;
-use crate::runtime::check::{self, Action, DEVICE_RANGE, Event, Report, TAINTS};
+use crate::runtime::check::{self, Access, Action, DEVICE_RANGE, Event, Report, TAINTS, Window};
 
 impl Emitter<'_> {
     pub fn check(&mut self, site: u32, inst: &Inst) {
         let (w, lanes) = (self.w, self.mask.bits);
-        let taint_at = |index: usize| offset_of!(Report, taints) + 4 * index.min(TAINTS - 1);
         match self.sites[site as usize].event {
             Event::Use(_) => {
                 let tainted = w.and(lanes, self.bits(inst.args[0]));
@@ -21,13 +24,12 @@ impl Emitter<'_> {
                 return w.choose(Some(w.eq(tainted, 0)), Odds::NearlyAlways, || (), report);
             }
             Event::Access(access) => {
-                self.report_addresses(inst.args[0], access.space);
-                if access.action == Action::Write {
-                    self.fill(offset_of!(Report, words), self.vector(inst.args[1]));
-                    for (index, &taint) in inst.args[2..].iter().enumerate() {
-                        self.fill(taint_at(index), w.and(lanes, self.bits(taint)));
-                    }
+                for (&result, bits) in
+                    inst.results.iter().zip(self.check_access(site, access, inst))
+                {
+                    self.values[result] = Some(Lanes::Predicate { bits, vector: None });
                 }
+                return;
             }
             Event::Collective { .. } => {
                 self.fill(offset_of!(Report, words), self.vector(inst.args[0]));
@@ -37,25 +39,81 @@ impl Emitter<'_> {
             Event::Barrier { .. } | Event::Fence => {}
         }
         self.send_report(site, lanes);
-        for (index, &result) in inst.results.iter().enumerate() {
-            let bits =
-                w.load(Ty::I32, w.offset(self.context.report, taint_at(index)), Memory::Private);
-            self.values[result] = Some(Lanes::Predicate { bits, vector: None });
+    }
+
+    /// Returns the taint of each element that is read.
+    fn check_access(&self, site: u32, access: Access, inst: &Inst) -> Columns {
+        let (w, lanes) = (self.w, self.mask.bits);
+        let address = match access.space {
+            check::Space::Shared => self.address(inst.args[0], Space::Shared),
+            check::Space::Local => self.address(inst.args[0], Space::Local),
+            _ => self.address(inst.args[0], Space::Generic),
+        };
+        let stored: Columns =
+            inst.args.iter().skip(2).map(|&it| w.and(lanes, self.bits(it))).collect();
+        let report = || {
+            let taint_at = |index: usize| offset_of!(Report, taints) + 4 * index.min(TAINTS - 1);
+            self.report_addresses(address, access.space);
+            if access.action == Action::Write {
+                self.fill(offset_of!(Report, words), self.vector(inst.args[1]));
+                stored.iter().enumerate().for_each(|(index, &it)| self.fill(taint_at(index), it));
+            }
+            self.send_report(site, lanes);
+            let places =
+                (0..inst.results.len()).map(|it| w.offset(self.context.report, taint_at(it)));
+            places.map(|place| w.load(Ty::I32, place, Memory::Private)).collect()
+        };
+        if !access.has_window() {
+            return report();
         }
+        let inside = self.is_in_window(site, address, access.bytes() as i64);
+        let is_right = stored.iter().fold(inside, |all, &taint| w.and(all, w.eq(taint, 0)));
+        w.either_of(
+            Some(is_right),
+            Odds::Mostly,
+            || smallvec![Ty::I32.of(0); inst.results.len()],
+            report,
+        )
+    }
+
+    fn is_in_window(&self, site: u32, address: Address, bytes: i64) -> Reg {
+        let (w, windows) = (self.w, self.field(Ty::PTR, offset_of!(BlockContext, windows)));
+        let [start, count] = [offset_of!(Window, start), offset_of!(Window, count)].map(|field| {
+            w.load(
+                Ty::I64,
+                w.offset(windows, site as usize * size_of::<Window>() + field),
+                Memory::Private,
+            )
+        });
+        let holds = |pointer: Reg| {
+            let at = self.number(pointer);
+            let [start, count] =
+                [start, count].map(|it| at.ty.lanes.map_or(it, |lanes| w.splat(it, lanes)));
+            w.and(w.compare("icmp ult", w.sub(at, start), count), w.eq(w.and(at, bytes - 1), 0))
+        };
+        match address.run.filter(|run| run.stride % bytes == 0 && run.stride.abs() < 1 << 32) {
+            Some(run) => {
+                let last = w.offset(run.first, run.stride * i64::from(self.width - 1));
+                run.holds.into_iter().fold(w.and(holds(run.first), holds(last)), |a, b| w.and(a, b))
+            }
+            None => {
+                let inside =
+                    self.vector_to_bits(holds(self.scaled(address, self.spread(address.index))));
+                w.eq(w.and(inside, self.mask.bits), self.mask.bits)
+            }
+        }
+    }
+
+    fn number(&self, pointer: Reg) -> Reg {
+        self.w.cast("ptrtoint", pointer, pointer.ty.with_ints(64))
     }
 
     fn fill(&self, field: usize, value: Reg) {
         self.w.store(value, self.w.offset(self.context.report, field), Memory::Private);
     }
 
-    fn report_addresses(&self, value: Value, space: check::Space) {
-        let (w, number) =
-            (self.w, |pointer: Reg| self.w.cast("ptrtoint", pointer, pointer.ty.with_ints(64)));
-        let address = match space {
-            check::Space::Shared => self.address(value, Space::Shared),
-            check::Space::Local => self.address(value, Space::Local),
-            _ => self.address(value, Space::Generic),
-        };
+    fn report_addresses(&self, address: Address, space: check::Space) {
+        let (w, number) = (self.w, |pointer: Reg| self.number(pointer));
         if matches!(space, check::Space::Local | check::Space::Generic) {
             self.fill(offset_of!(Report, local), number(self.gang.local));
         }

@@ -16,6 +16,7 @@ const ORDERING: &[&str] = &["mbarrier.", "cp.async.mbarrier."];
 pub fn run(f: &mut Function, source: &str) -> Vec<Site> {
     let cfg = Cfg::new(f);
     let early = before_meetings(f, &cfg);
+    let unquiet = among_shared_writes(f, &cfg);
     let has_meetings = !early.is_empty();
     let mut checker = Checker { source, sites: Vec::new(), taints: Taints::new(f, &cfg.blocks) };
     for &block in &cfg.blocks {
@@ -27,7 +28,12 @@ pub fn run(f: &mut Function, source: &str) -> Vec<Site> {
         let pause = if let Terminator::Yield(pause, _) = end { Some(pause.wait) } else { None };
         for (index, inst) in insts.iter().enumerate() {
             b.offset.set(inst.offset);
-            checker.instruction(&b, inst, pause, has_meetings && is_last && index >= late_from);
+            let is_late = has_meetings && is_last && index >= late_from;
+            checker.instruction(
+                &b,
+                inst,
+                Position { pause, is_late, is_quiet: !unquiet.contains(block) },
+            );
         }
         if let Some(condition) = end.condition() {
             checker.usage(&b, Usage::Branch, condition);
@@ -67,6 +73,39 @@ fn before_meetings(f: &Function, cfg: &Cfg) -> Set<Block> {
     found
 }
 
+/// The blocks that no barrier of the whole block parts from a write to shared memory.
+fn among_shared_writes(f: &Function, cfg: &Cfg) -> Set<Block> {
+    let writes = |inst: &Inst| match inst.op {
+        Op::Store(access) => matches!(access.space, Space::Shared | Space::Generic),
+        Op::Atomic(_, space) => space != Space::Global,
+        _ => false,
+    };
+    let ends_with_barrier = |block: Block| {
+        let data = &f.blocks[block];
+        let is_for_all = |last: &Inst| last.op == Op::Offer && f.constant(last.args[1]) == Some(0);
+        matches!(data.end, Terminator::Yield(pause, _) if pause.wait == Wait::Barrier)
+            && data.insts.last().is_some_and(is_for_all)
+    };
+    let mut work = cfg.blocks.clone();
+    work.retain(|&block| f.blocks[block].insts.iter().any(writes));
+    let mut found: Set<Block> = work.iter().copied().collect();
+    while let Some(block) = work.pop() {
+        let before = cfg.preds[block].iter().copied().filter(|&pred| !ends_with_barrier(pred));
+        let after = f.blocks[block].end.successors().filter(|_| !ends_with_barrier(block));
+        work.extend(before.chain(after).filter(|&next| found.insert(next)));
+    }
+    found
+}
+
+/// Where an instruction stands.
+#[derive(Clone, Copy)]
+struct Position {
+    /// What its block ends with.
+    pause: Option<Wait>,
+    is_late: bool,
+    is_quiet: bool,
+}
+
 struct Checker<'a> {
     source: &'a str,
     sites: Vec<Site>,
@@ -96,17 +135,16 @@ impl Checker<'_> {
         }
     }
 
-    /// `pause` is what the instruction's block ends with.
-    fn instruction(&mut self, b: &Builder<'_>, inst: &Inst, pause: Option<Wait>, is_late: bool) {
+    fn instruction(&mut self, b: &Builder<'_>, inst: &Inst, at: Position) {
         match inst.op {
-            Op::Load(_) | Op::Store(_) | Op::Atomic(..) => return self.access(b, inst, is_late),
+            Op::Load(_) | Op::Store(_) | Op::Atomic(..) => return self.access(b, inst, at),
             Op::Fence(_) => self.report(b, Event::Fence, &[], &[]),
             Op::Collective(kind) => self.collective(b, inst, kind),
             Op::Offer => {
                 let mnemonic = self.mnemonic(inst.offset);
                 let aligned = mnemonic.starts_with("bar.") || mnemonic.contains(".aligned");
                 let is_for_all =
-                    pause == Some(Wait::Barrier) && b.constant(inst.args[1]) == Some(0);
+                    at.pause == Some(Wait::Barrier) && b.constant(inst.args[1]) == Some(0);
                 self.report(
                     b,
                     if is_for_all { Event::Barrier { aligned } } else { Event::Fence },
@@ -133,7 +171,7 @@ impl Checker<'_> {
         }
     }
 
-    fn access(&mut self, b: &Builder<'_>, inst: &Inst, is_late: bool) {
+    fn access(&mut self, b: &Builder<'_>, inst: &Inst, at: Position) {
         let (address, operands) = (inst.args[0], &inst.args[1..]);
         let (action, space, volatile) = match inst.op {
             Op::Load(access) => (Action::Read, access.space, access.volatile),
@@ -168,7 +206,8 @@ impl Checker<'_> {
             elements: elements.len() as u8,
             volatile,
             trusted,
-            is_late,
+            is_late: at.is_late,
+            is_quiet: at.is_quiet,
         };
         self.report(b, Event::Access(access), &args, &results);
         if orders {

@@ -65,7 +65,9 @@ pub fn run(f: &mut Function, block: BlockShape) {
 fn sources(f: &Function, order: &Order) -> SecondaryMap<Value, Option<Source>> {
     let mut sources: SecondaryMap<Value, Option<Source>> = SecondaryMap::new();
     for data in order.blocks.iter().map(|&block| &f.blocks[block]) {
-        for inst in data.insts.iter().filter(|inst| inst.op.is_pure()) {
+        for inst in
+            data.insts.iter().filter(|inst| inst.op.is_pure() || inst.op == Op::DeviceOffset)
+        {
             sources[inst.results[0]] = Some(Source::Inst(inst.op, inst.args.clone()));
         }
         for edge in data.end.edges() {
@@ -136,6 +138,7 @@ impl Slopes {
             }
             Op::Int(IntOp::Min { .. } | IntOp::Max { .. }) | Op::Select => slope,
             Op::Extend { .. } | Op::Truncate => slope,
+            Op::DeviceOffset => b.int(Type::I64, 0),
             _ => return None,
         })
     }
@@ -153,7 +156,7 @@ impl Slopes {
         };
         let is_steady = match op {
             Op::Special(special) => matches!(special, Special::BlockSize(_) | Special::GridSize(_)),
-            _ => true,
+            op => op.is_pure(),
         };
         let args: Option<Values> = args.iter().map(|&arg| self.copy(b, arg, depth)).collect();
         let copy = args.filter(|_| is_steady).map(|args| b.emit(op, &args, b.ty(value)));

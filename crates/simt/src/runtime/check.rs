@@ -97,10 +97,33 @@ pub struct Access {
     pub trusted: bool,
     /// Whether it comes after the last of the kernel's barriers and collectives.
     pub is_late: bool,
+    /// Whether nothing writes shared memory between the same barriers, so that it cannot race.
+    pub is_quiet: bool,
+}
+
+/// Addresses at which a site's aligned, untainted accesses are right, and need no report.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Window {
+    /// The first.
+    pub start: u64,
+    /// How many there are.
+    pub count: u64,
 }
 
 impl Access {
+    /// Whether the code looks at the site's [`Window`] before it reports.
+    pub fn has_window(&self) -> bool {
+        let is_unwatched = match self.space {
+            Space::Generic | Space::Global => true,
+            Space::Shared => self.is_quiet,
+            Space::Local => false,
+        };
+        is_unwatched && !self.volatile && !self.is_late
+    }
+
     /// What each lane moves.
+    #[inline]
     pub fn bytes(&self) -> u64 {
         u64::from(self.element_bytes) * u64::from(self.elements)
     }
@@ -163,6 +186,7 @@ impl Report {
     pub const UNEVEN: i64 = i64::MIN;
 
     /// The address that `lane` touches.
+    #[inline]
     pub fn address(&self, lane: usize) -> u64 {
         match self.stride {
             Self::UNEVEN => self.addresses[lane % WARP],

@@ -144,6 +144,8 @@ pub struct BlockContext {
     pub collective: unsafe extern "C" fn(Collective, lanes: u32, *mut Exchange),
     /// Hears the reports of checked code.
     pub check: unsafe extern "C" fn(*mut BlockContext, *mut check::Report),
+    /// For checked code, one for each of its sites.
+    pub windows: *const check::Window,
     /// For checked code, the start of the [`check::DEVICE_RANGE`].
     pub device_memory: u64,
     /// `%ctaid`
