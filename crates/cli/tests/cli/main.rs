@@ -10,6 +10,7 @@ mod inspect;
 mod interfaces;
 mod profile;
 mod programs;
+mod random_sources;
 mod sources;
 mod support;
 
@@ -25,6 +26,7 @@ fn main() -> ExitCode {
     let tests = [
         command::tests(),
         check::tests(),
+        random_sources::tests(),
         inspect::tests(),
         profile::tests(),
         hardship::tests(),

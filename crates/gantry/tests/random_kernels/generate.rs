@@ -1,6 +1,8 @@
 //! Makes a program from a seed.
 
-use crate::program::*;
+use std::ops::Range;
+
+use super::program::*;
 
 const BLOCKS: &[[u32; 3]] = &[
     [64, 1, 1],
@@ -31,6 +33,13 @@ struct Generator {
     barriers: bool,
     warps: bool,
     rarities: bool,
+}
+
+/// Those that `RANDOM_KERNELS` names, or else a few.
+pub fn seeds() -> Range<u64> {
+    let Ok(text) = std::env::var("RANDOM_KERNELS") else { return 0..24 };
+    let (first, end) = text.split_once("..").expect("RANDOM_KERNELS is FIRST..END");
+    first.parse().unwrap()..end.parse().unwrap()
 }
 
 pub fn generate(seed: u64) -> Program {

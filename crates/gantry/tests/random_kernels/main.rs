@@ -6,18 +6,14 @@ mod generate;
 mod model;
 mod program;
 mod ptx;
+mod targets;
 
 use std::ops::Range;
 use std::process::Command;
 
 use gantry::{Device, Shape};
+use generate::seeds;
 use program::{ARGUMENT, COUNTERS, INPUT_WORDS, Program};
-
-fn seeds() -> Range<u64> {
-    let Ok(text) = std::env::var("RANDOM_KERNELS") else { return 0..24 };
-    let (first, end) = text.split_once("..").expect("RANDOM_KERNELS is FIRST..END");
-    first.parse().unwrap()..end.parse().unwrap()
-}
 
 fn run(
     program: &Program,
@@ -81,6 +77,8 @@ fn every_setting_matches_the_model() {
         ("GANTRY_CPU_OPTIMIZE", "0"),
         ("GANTRY_CPU_PORTABLE", "1"),
         ("GANTRY_CPU_THREADS", "1"),
+        // Checks must not change a result.
+        (gantry_cpu::check::FILE_VARIABLE, "/dev/null"),
     ];
     let Range { start, end } = seeds();
     let share = (end - start).div_ceil(3);
