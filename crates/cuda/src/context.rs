@@ -13,17 +13,20 @@ use crate::event::CudaEvent;
 use crate::memory::PORTABLE_AND_MAPPED;
 use crate::module::CudaModule;
 use crate::queue::CudaQueue;
-use crate::scope::{Scope, attempt, within};
+use crate::scope::{Health, Scope, attempt, within};
 use crate::{host_function, status};
 
 pub struct CudaContext {
     scope: Arc<Scope>,
+    /// The scope's, one step nearer for the question that every call asks.
+    health: Arc<Health>,
     default_queue: Arc<CudaQueue>,
 }
 
 impl CudaContext {
     pub fn new(scope: Arc<Scope>) -> Self {
-        Self { default_queue: Arc::new(CudaQueue::legacy(scope.clone())), scope }
+        let default_queue = Arc::new(CudaQueue::legacy(scope.clone()));
+        Self { health: scope.health.clone(), default_queue, scope }
     }
 }
 
@@ -51,7 +54,7 @@ fn limit_of(limit: Limit) -> (u32, &'static str) {
 
 impl Context for CudaContext {
     fn fault(&self) -> Option<Arc<Fault>> {
-        self.scope.health.fault()
+        self.health.fault()
     }
 
     fn allocate(&self, bytes: u64, kind: MemoryKind) -> Result<Address> {

@@ -1,11 +1,11 @@
 //! Kernels and their launch, which allocates nothing and picks between a kernel and its twin.
 
 use std::any::Any;
+use std::mem::MaybeUninit;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use gantry_device::{Kernel, KernelInfo, Launch, Result};
-use smallvec::SmallVec;
 
 use crate::driver::Handle;
 use crate::module::Program;
@@ -19,8 +19,10 @@ const LOCAL_BYTES: u32 = 3;
 const REGISTERS: u32 = 4;
 const MAX_DYNAMIC_SHARED_BYTES: u32 = 8;
 
-/// As many parameters as fit in 4 KiB if all are pointers. A longer list goes to the heap.
-const PARAMETERS_ON_STACK: usize = 512;
+/// Longer lists are rare, and get a large stack frame of their own.
+const SHORT_LIST: usize = 64;
+/// The longest list has this many bytes.
+const LONGEST_LIST: usize = 32764;
 
 pub struct CudaKernel {
     program: Arc<Program>,
@@ -119,9 +121,13 @@ impl CudaKernel {
         Ok(Self { offsets: kernel.signature.offsets().into(), program, original, twin })
     }
 
+    /// # Safety
+    /// It is a kernel of this back end.
     #[inline]
-    pub fn of(kernel: &dyn Kernel) -> &Self {
-        (kernel as &dyn Any).downcast_ref().expect("the core keeps devices' kernels apart")
+    pub unsafe fn of(kernel: &Arc<dyn Kernel>) -> &Self {
+        debug_assert!((&**kernel as &dyn Any).is::<Self>());
+        // SAFETY: the caller's contract.
+        unsafe { &*Arc::as_ptr(kernel).cast() }
     }
 
     #[inline]
@@ -140,19 +146,48 @@ impl CudaKernel {
     }
 
     /// # Safety
-    /// The kernel may do anything with its arguments, and the stream is of its context.
+    /// The kernel may do anything with its arguments, and the scope and stream are its own.
     #[inline]
-    pub unsafe fn launch(&self, stream: Handle, launch: &Launch<'_>) -> Result<()> {
-        let (scope, function) = (&*self.program.scope, self.choose(launch));
-        let &Launch { grid, block, dynamic_shared_bytes: shared, arguments, .. } = launch;
+    pub unsafe fn launch(&self, scope: &Scope, stream: Handle, launch: &Launch<'_>) -> Result<()> {
+        // SAFETY: the caller's contract.
+        unsafe {
+            if self.offsets.len() <= SHORT_LIST {
+                self.launch_with::<SHORT_LIST>(scope, stream, launch)
+            } else {
+                self.launch_long(scope, stream, launch)
+            }
+        }
+    }
+
+    /// # Safety
+    /// As for [`launch`](Self::launch).
+    #[inline(never)]
+    unsafe fn launch_long(&self, scope: &Scope, stream: Handle, launch: &Launch<'_>) -> Result<()> {
+        // SAFETY: the caller's contract.
+        unsafe { self.launch_with::<LONGEST_LIST>(scope, stream, launch) }
+    }
+
+    /// # Safety
+    /// As for [`launch`](Self::launch).
+    #[inline]
+    unsafe fn launch_with<const ROOM: usize>(
+        &self,
+        scope: &Scope,
+        stream: Handle,
+        launch: &Launch<'_>,
+    ) -> Result<()> {
+        let function = self.choose(launch);
+        let Launch { grid, block, arguments, .. } = launch;
+        let shared = launch.dynamic_shared_bytes;
         function.allow_shared(scope, shared)?;
         // One pointer for each parameter, since the GPU's own layout is not always C's.
-        let mut pointers = SmallVec::<[*const u8; PARAMETERS_ON_STACK]>::new();
-        for &offset in &self.offsets {
-            pointers.push(arguments.as_ptr().wrapping_add(offset as usize));
+        let mut pointers = [MaybeUninit::<*const u8>::uninit(); ROOM];
+        let pointers = &mut pointers[..self.offsets.len()];
+        for (pointer, &offset) in pointers.iter_mut().zip(&self.offsets) {
+            pointer.write(arguments.as_ptr().wrapping_add(offset as usize));
         }
         let none = std::ptr::null();
-        let pointers = if pointers.is_empty() { none } else { pointers.as_ptr() };
+        let pointers = if pointers.is_empty() { none } else { pointers.as_ptr().cast() };
         macro_rules! launch {
             ($name:ident $(, $extra:expr)?) => {
                 within!(scope, $name(

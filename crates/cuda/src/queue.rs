@@ -51,8 +51,9 @@ impl Drop for CudaQueue {
 
 impl Queue for CudaQueue {
     unsafe fn launch(&self, kernel: &Arc<dyn Kernel>, launch: &Launch<'_>) -> Result<()> {
-        // SAFETY: the caller's contract.
-        self.queued(unsafe { CudaKernel::of(&**kernel).launch(self.stream, launch) })
+        // SAFETY: the caller's contract. The core has checked that the kernel is of this context.
+        unsafe { CudaKernel::of(kernel).launch(&self.scope, self.stream, launch)? };
+        self.queued(Ok(()))
     }
 
     unsafe fn copy(&self, to: Pitched, from: Pitched, extent: Extent) -> Result<()> {

@@ -101,7 +101,7 @@ impl Scope {
     /// Makes the call with this context current. The thread's current context belongs to the whole
     /// program, so it is put back, unless it was none and this is the primary context: that one
     /// stays, as under NVIDIA's runtime.
-    #[inline]
+    #[inline(always)]
     pub fn enter(&self, make_call: impl FnOnce() -> Outcome) -> Outcome {
         let (driver, mut current) = (self.driver, Handle::NULL);
         // SAFETY: these take this context's handle, and places for one.

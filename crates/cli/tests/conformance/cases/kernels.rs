@@ -11,6 +11,7 @@ use crate::support::*;
 pub fn all() -> Vec<Case> {
     case_list![
         arguments_and_shapes_arrive_whole,
+        a_long_parameter_list_arrives_whole,
         each_load_has_its_own_variables,
         local_arguments_share_dynamic_shared_memory,
         large_shared_memory_follows_each_interfaces_rule,
@@ -36,6 +37,22 @@ fn arguments_and_shapes_arrive_whole() {
     assert_eq!(bench.words(out, 4), [1, 2, 3, 4 << 8]);
     refused(bench.launch("mirror", threads(1), &packed[..137]), ErrorKind::ArgumentSize, "mirror");
     refused(bench.launch("count", threads(1025), &[]), ErrorKind::InvalidShape, "1024");
+}
+
+fn a_long_parameter_list_arrives_whole() {
+    let params: String = (0..200).map(|index| format!(", .param .u8 p{index}")).collect();
+    let source = ptx(&format!(
+        ".visible .entry last(.param .u64 out{params}) {{
+           .reg .b64 %out; .reg .b32 %last;
+           ld.param.u64 %out, [out]; ld.param.u8 %last, [p199]; st.global.u32 [%out], %last; ret;
+         }}"
+    ));
+    let bench = Bench::new();
+    let module = bench.context.load(&raw::Source::bytes(source.as_bytes()), raw::Policy::Cuda);
+    let (kernel, out) = (module.unwrap().kernel("last").unwrap(), bench.word());
+    let packed = [pointers(&[out]), (0..200).collect()].concat();
+    launch(&kernel, &bench.queue, threads(1), &packed).unwrap();
+    assert_eq!(bench.words(out, 1), [199]);
 }
 
 fn each_load_has_its_own_variables() {
