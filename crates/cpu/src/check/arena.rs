@@ -41,10 +41,11 @@ impl Arena {
                     .ok_or_else(io::Error::last_os_error)
             }
         };
-        // SAFETY: the name is a C string, and a new descriptor has no other owner.
+        // SAFETY: the name is a C string.
         let file = match unsafe { libc::memfd_create(c"gantry-check".as_ptr(), libc::MFD_CLOEXEC) }
         {
             -1 => return Err(io::Error::last_os_error()),
+            // SAFETY: a new descriptor has no other owner.
             descriptor => unsafe { File::from_raw_fd(descriptor) },
         };
         file.set_len(DEVICE_RANGE)?;
