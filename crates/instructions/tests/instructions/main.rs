@@ -15,6 +15,7 @@ mod form;
 mod inputs;
 mod integer;
 mod matrix;
+mod mixed;
 mod real;
 mod refusals;
 mod runner;

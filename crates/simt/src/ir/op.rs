@@ -176,6 +176,10 @@ pub enum FloatOp {
     Sqrt,
     Neg,
     Abs,
+    /// The lesser or greater, with -0 below +0. A NaN loses.
+    Extreme {
+        greater: bool,
+    },
     /// Clamps to `[+0, 1]`, with NaN going to 0.
     Saturate,
     ToIntegral(Rounding),

@@ -3,6 +3,7 @@
 use smallvec::SmallVec;
 
 use super::Emitter;
+use super::division::{is_safe_divisor, quotient, quotient_by_scalar};
 use super::lanes::{Lanes, Mask};
 use super::writer::{Reg, Ty, Writer};
 use crate::analysis::Shape;
@@ -28,6 +29,18 @@ impl Emitter<'_> {
     }
 
     fn on_vectors(&self, inst: &Inst) -> Reg {
+        if let Op::Int(op @ (IntOp::Div { signed } | IntOp::Rem { signed })) = inst.op
+            && let Some(divisor) = self.lanes(inst.args[1]).as_uniform()
+            && divisor.ty == Ty::I32
+            && !is_safe_divisor(divisor)
+        {
+            let (w, dividend) = (self.w, self.vector(inst.args[0]));
+            let quotient = quotient_by_scalar(w, dividend, divisor, signed);
+            return match op {
+                IntOp::Div { .. } => quotient,
+                _ => w.sub(dividend, w.mul(quotient, self.vector(inst.args[1]))),
+            };
+        }
         let operand = |(index, &arg): (usize, &Value)| match self.lanes(arg).as_uniform() {
             Some(condition) if inst.op == Op::Select && index == 0 => condition,
             _ => self.vector(arg),
@@ -123,6 +136,7 @@ fn operation(w: &Writer, op: Op, args: &[Reg], ty: Type) -> Reg {
         Op::Select => w.select(a, args[1], args[2]),
         Op::Extend { signed } => w.resize(a, bits, signed),
         Op::Truncate => w.resize(a, bits, false),
+        Op::Float(FloatOp::Extreme { greater }) => extreme(w, [a, args[1]], greater),
         Op::Float(op) => raw(float(w, op, &args.iter().copied().map(real).collect::<Regs>())),
         Op::FloatCompare(test) => {
             let test = match test {
@@ -191,27 +205,30 @@ pub fn integer(w: &Writer, op: IntOp, args: &[Reg]) -> Reg {
     }
 }
 
-fn is_safe_divisor(divisor: Reg) -> bool {
-    divisor.constant().is_some_and(|divisor| divisor != 0 && divisor != -1)
-}
-
-fn quotient(w: &Writer, a: Reg, b: Reg, signed: bool) -> Reg {
-    let opcode = if signed { "sdiv" } else { "udiv" };
-    if is_safe_divisor(b) {
-        return w.binary(opcode, a, b);
-    }
-    let (by_zero, negates) =
-        (w.eq(b, 0), if signed { w.eq(b, -1) } else { b.ty.with_ints(1).of(0) });
-    let divisor = w.select(w.or(by_zero, negates), 1, b);
-    let plain = if a.ty.lanes.is_some() && a.ty.bits() <= 32 {
-        // Processors divide vectors of doubles but not of integers, and for these it is exact.
-        let (to_real, to_int) = if signed { ("sitofp", "fptosi") } else { ("uitofp", "fptoui") };
-        let [x, y] = [a, divisor].map(|x| w.cast(to_real, x, x.ty.with_floats(64)));
-        w.cast(to_int, w.binary("fdiv", x, y), a.ty)
-    } else {
-        w.binary(opcode, a, divisor)
+/// Takes and gives bits.
+fn extreme(w: &Writer, mut args: [Reg; 2], greater: bool) -> Reg {
+    let bits = args[0].ty.bits();
+    // Against a constant, the processor's own instruction is exact unless it can tie with a zero.
+    let is_plain = |x: Reg| {
+        x.constant().is_some_and(|it| {
+            let value = if bits == 32 {
+                f32::from_bits(it as u32).into()
+            } else {
+                f64::from_bits(it as u64)
+            };
+            !value.is_nan() && (value != 0.0 || value.is_sign_positive() == greater)
+        })
     };
-    w.select(by_zero, -1, w.select(negates, w.sub(a.ty.of(0), a), plain))
+    args.sort_by_key(|&it| is_plain(it));
+    let [x, y] = args.map(|it| w.bitcast(it, it.ty.with_floats(bits)));
+    let chosen = w.select(w.compare(if greater { "fcmp ogt" } else { "fcmp olt" }, x, y), x, y);
+    let chosen = w.bitcast(chosen, args[0].ty);
+    if is_plain(args[1]) {
+        return chosen;
+    }
+    let tie = if greater { w.and(args[0], args[1]) } else { w.or(args[0], args[1]) };
+    let ordered = w.select(w.compare("fcmp oeq", x, y), tie, chosen);
+    w.select(w.compare("fcmp uno", y, y), args[0], ordered)
 }
 
 fn float(w: &Writer, op: FloatOp, args: &[Reg]) -> Reg {
@@ -225,6 +242,7 @@ fn float(w: &Writer, op: FloatOp, args: &[Reg]) -> Reg {
         FloatOp::Sqrt => w.intrinsic("sqrt", args),
         FloatOp::Neg => w.value(a.ty, format_args!("fneg {a}")),
         FloatOp::Abs => w.intrinsic("fabs", args),
+        FloatOp::Extreme { .. } => unreachable!("it needs its operands' bits"),
         FloatOp::Saturate => {
             let (zero, one) = (a.ty.of(0), w.cast("uitofp", a.ty.with_ints(8).of(1), a.ty));
             let positive = w.select(w.compare("fcmp ogt", a, zero), a, zero);

@@ -9,6 +9,7 @@ mod atomic;
 mod check;
 mod context;
 mod control;
+mod division;
 mod entry;
 mod lanes;
 mod load;

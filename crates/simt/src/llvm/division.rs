@@ -1,0 +1,47 @@
+//! Integer division, which no processor does on vectors. A zero divisor gives all ones.
+
+use super::writer::{Reg, Ty, Writer};
+
+pub fn is_safe_divisor(divisor: Reg) -> bool {
+    divisor.constant().is_some_and(|divisor| divisor != 0 && divisor != -1)
+}
+
+pub fn quotient(w: &Writer, a: Reg, b: Reg, signed: bool) -> Reg {
+    let opcode = if signed { "sdiv" } else { "udiv" };
+    if is_safe_divisor(b) {
+        return w.binary(opcode, a, b);
+    }
+    let (by_zero, negates) =
+        (w.eq(b, 0), if signed { w.eq(b, -1) } else { b.ty.with_ints(1).of(0) });
+    let divisor = w.select(w.or(by_zero, negates), 1, b);
+    let plain = if a.ty.lanes.is_some() && a.ty.bits() <= 32 {
+        // Processors divide vectors of doubles but not of integers, and for these it is exact.
+        let (to_real, to_int) = if signed { ("sitofp", "fptosi") } else { ("uitofp", "fptoui") };
+        let [x, y] = [a, divisor].map(|x| w.cast(to_real, x, x.ty.with_floats(64)));
+        w.cast(to_int, w.binary("fdiv", x, y), a.ty)
+    } else {
+        w.binary(opcode, a, divisor)
+    };
+    w.select(by_zero, -1, w.select(negates, w.sub(a.ty.of(0), a), plain))
+}
+
+/// Divides a vector of words by one scalar, with the multiplication of Granlund and Montgomery.
+pub fn quotient_by_scalar(w: &Writer, a: Reg, b: Reg, signed: bool) -> Reg {
+    let splat = |x: Reg| w.splat(x, a.ty.lanes.unwrap_or(1));
+    let magnitude = |x: Reg| if signed { w.intrinsic("abs", &[x, Ty::I1.of(0)]) } else { x };
+    let (n, d) = (magnitude(a), w.intrinsic("umax", &[magnitude(b), Ty::I32.of(1)]));
+    let log = w.sub(Ty::I32.of(32), w.intrinsic("ctlz", &[w.sub(d, 1), Ty::I1.of(0)]));
+    let wide = |x: Reg| w.resize(x, 64, false);
+    let excess = w.sub(w.shl(Ty::I64.of(1), wide(log)), wide(d));
+    let factor = w.resize(w.add(w.udiv(w.shl(excess, 32), wide(d)), 1), 32, false);
+    let first_shift = w.intrinsic("umin", &[log, Ty::I32.of(1)]);
+
+    let high = w.resize(w.lshr(w.mul(wide(n), wide(splat(factor))), 32), 32, false);
+    let half = w.add(high, w.lshr(w.sub(n, high), splat(first_shift)));
+    let mut quotient = w.lshr(half, splat(w.sub(log, first_shift)));
+    if signed {
+        let sign = w.binary("ashr", w.xor(a, splat(b)), 31);
+        quotient = w.sub(w.xor(quotient, sign), sign);
+    }
+    w.or(quotient, splat(w.resize(w.eq(b, 0), 32, true)))
+}
