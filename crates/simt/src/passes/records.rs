@@ -10,6 +10,8 @@ use crate::ir::{Access, Function, Inst, IntOp, Op, Space, Type, Value};
 
 /// The most elements in one access.
 const LONGEST: usize = 4;
+/// The most records that are put together at one time, which keeps long blocks linear.
+const OPEN: usize = 32;
 
 /// What stands where one instruction stood.
 type Replacement = SmallVec<[Inst; 1]>;
@@ -41,6 +43,9 @@ pub fn run(f: &mut Function, order: &Order, strides: &Strides) {
             let is_own = |key: &_| place.is_some_and(|(own, _)| own == *key);
             closed
                 .extend(open.extract_if(.., |(key, _)| !is_own(key) && conflicts(key.0, inst.op)));
+            if open.len() > OPEN {
+                closed.push(open.remove(0));
+            }
             match (place, open.iter_mut().find(|(key, _)| is_own(key))) {
                 (Some((_, member)), Some((_, members))) => members.push(member),
                 (Some((key, member)), None) => open.push((key, vec![member])),
