@@ -5,6 +5,7 @@
 
 mod allocations;
 mod arena;
+mod blame;
 mod cells;
 mod finding;
 mod global;

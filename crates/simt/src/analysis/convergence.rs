@@ -119,13 +119,8 @@ impl Graph<'_> {
 
     /// The blocks from which a `goal` can be reached.
     fn reaching(&self, goal: impl Fn(Block) -> bool) -> Set<Block> {
-        let mut work: Vec<Block> =
-            self.order.blocks.iter().copied().filter(|&block| goal(block)).collect();
-        let mut found: Set<Block> = work.iter().copied().collect();
-        while let Some(block) = work.pop() {
-            work.extend(self.order.cfg.preds[block].iter().filter(|&&pred| found.insert(pred)));
-        }
-        found
+        let goals = self.order.blocks.iter().copied().filter(|&block| goal(block));
+        Set::reached(goals, |block| self.order.cfg.preds[block].clone())
     }
 
     /// Spreads the kind of each of `sources` to all blocks that `next` leads to from it.
@@ -179,12 +174,6 @@ impl Graph<'_> {
                 work.extend(self.successors(block).chain(flow.waiting[block].iter().copied()));
             }
         }
-        let mut thinned = Set::new();
-        while let Some(block) = work.pop() {
-            if thinned.insert(block) {
-                work.extend(self.successors(block));
-            }
-        }
-        thinned
+        Set::reached(work, |block| self.successors(block))
     }
 }

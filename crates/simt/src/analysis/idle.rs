@@ -45,16 +45,10 @@ fn is_common(f: &Function, inst: &Inst) -> bool {
 
 /// Whether nothing from `start` to the region's end is any thread's own business.
 fn rests(f: &Function, start: Block) -> bool {
-    let (mut work, mut seen) = (vec![start], Set::new());
-    while let Some(block) = work.pop() {
-        let data = &f.blocks[block];
-        let is_inert = |inst: &Inst| matches!(inst.op, Op::Restore(_)) || is_common(f, inst);
-        if matches!(data.end, Terminator::Trap(..)) || !data.insts.iter().all(is_inert) {
-            return false;
-        }
-        work.extend(data.end.successors().filter(|&to| seen.insert(to)));
-    }
-    true
+    let is_inert = |inst: &Inst| matches!(inst.op, Op::Restore(_)) || is_common(f, inst);
+    let rest = Set::reached([start], |block| f.blocks[block].end.successors());
+    let mut blocks = rest.iter().map(|block| &f.blocks[block]);
+    blocks.all(|data| !matches!(data.end, Terminator::Trap(..)) && data.insts.iter().all(is_inert))
 }
 
 struct Search<'f> {

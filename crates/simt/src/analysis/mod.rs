@@ -3,6 +3,7 @@
 mod call_graph;
 mod cfg;
 mod convergence;
+mod dependence;
 mod flow;
 mod idle;
 mod liveness;
@@ -16,6 +17,7 @@ mod strides;
 pub use call_graph::{CallGraph, calls_in};
 pub use cfg::{Cfg, components};
 pub use convergence::Convergence;
+pub use dependence::Dependence;
 pub use flow::{Flow, Scope};
 pub use idle::Busy;
 pub use liveness::Liveness;

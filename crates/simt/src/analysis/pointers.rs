@@ -1,42 +1,28 @@
 //! Finds the arguments that a kernel uses as addresses.
 
-use rustc_hash::FxHashMap;
+use std::collections::BTreeSet;
 
-use super::Cfg;
-use crate::ir::{Function, IntOp, Op, Set, Space, Type, Value};
+use super::{Cfg, Dependence};
+use crate::ir::{Access, Function, IntOp, Op, Space, Type};
 
 /// The offsets of the 64-bit arguments that are a term of some global access's address.
 pub fn pointer_arguments(f: &Function) -> Vec<u32> {
-    let mut terms: FxHashMap<Value, Vec<Value>> = FxHashMap::default();
-    let (mut work, mut arguments) = (Vec::new(), Vec::new());
-    for data in Cfg::new(f).blocks.into_iter().map(|block| &f.blocks[block]) {
-        for inst in &data.insts {
-            let space = match inst.op {
-                Op::Load(access) | Op::Store(access) => access.space,
-                Op::Atomic(_, space) => space,
-                Op::Argument(offset) if f.ty(inst.results[0]) == Type::I64 => {
-                    arguments.push((inst.results[0], offset));
-                    continue;
-                }
-                Op::Int(IntOp::Add) | Op::Select => {
-                    terms.insert(inst.results[0], inst.args.to_vec());
-                    continue;
-                }
-                _ => continue,
-            };
-            work.extend(matches!(space, Space::Global | Space::Generic).then_some(inst.args[0]));
+    let blocks = Cfg::new(f).blocks;
+    let insts = || blocks.iter().flat_map(|&block| &f.blocks[block].insts);
+    let addresses = insts().filter_map(|inst| match inst.op {
+        Op::Load(Access { space, .. }) | Op::Store(Access { space, .. }) | Op::Atomic(_, space) => {
+            matches!(space, Space::Global | Space::Generic).then(|| inst.args[0])
         }
-        for edge in data.end.edges() {
-            for (&param, &arg) in f.blocks[edge.to].params.iter().zip(&edge.args) {
-                terms.entry(param).or_default().push(arg);
-            }
+        _ => None,
+    });
+    let sums =
+        Dependence::new(f, &blocks, |inst| matches!(inst.op, Op::Int(IntOp::Add) | Op::Select));
+    let terms = sums.before(addresses);
+    let offsets = insts().filter_map(|inst| match (inst.op, &inst.results[..]) {
+        (Op::Argument(offset), &[it]) if f.ty(it) == Type::I64 && terms.contains(it) => {
+            Some(offset)
         }
-    }
-    let mut found: Set<Value> = work.iter().copied().collect();
-    while let Some(value) = work.pop() {
-        work.extend(terms.get(&value).into_iter().flatten().filter(|&&term| found.insert(term)));
-    }
-    let used = arguments.into_iter().filter(|&(value, _)| found.contains(value));
-    let offsets: std::collections::BTreeSet<u32> = used.map(|(_, offset)| offset).collect();
-    offsets.into_iter().collect()
+        _ => None,
+    });
+    offsets.collect::<BTreeSet<u32>>().into_iter().collect()
 }

@@ -243,6 +243,14 @@ impl Function {
         rest
     }
 
+    /// Each parameter that `block` passes something to, with what it passes.
+    pub fn passed_by(&self, block: Block) -> impl Iterator<Item = (Value, Value)> {
+        let edges = self.blocks[block].end.edges().iter();
+        edges.flat_map(|edge| {
+            self.blocks[edge.to].params.iter().copied().zip(edge.args.iter().copied())
+        })
+    }
+
     /// Points the edges that go from `from` to `old` at `new`.
     pub fn redirect(&mut self, from: Block, old: Block, new: Block) {
         for edge in self.blocks[from].end.edges_mut().iter_mut().filter(|edge| edge.to == old) {

@@ -12,6 +12,19 @@ impl<K: EntityRef> Set<K> {
     pub fn new() -> Self {
         Self(EntitySet::new())
     }
+
+    /// `start`, and all that any number of steps by `next` lead to.
+    pub fn reached<I: IntoIterator<Item = K>>(
+        start: impl IntoIterator<Item = K>,
+        next: impl Fn(K) -> I,
+    ) -> Self {
+        let mut work: Vec<K> = start.into_iter().collect();
+        let mut found: Self = work.iter().copied().collect();
+        while let Some(item) = work.pop() {
+            work.extend(next(item).into_iter().filter(|&it| found.insert(it)));
+        }
+        found
+    }
 }
 
 impl<K: EntityRef> FromIterator<K> for Set<K> {

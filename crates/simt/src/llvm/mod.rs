@@ -18,6 +18,7 @@ mod matrix;
 mod state;
 mod store;
 mod transfer;
+mod value;
 mod warp;
 mod writer;
 

@@ -65,12 +65,7 @@ fn before_meetings(f: &Function, cfg: &Cfg) -> Set<Block> {
     let meets = |&block: &Block| {
         is_yield(&f.blocks[block].end) || f.blocks[block].insts.iter().any(is_collective)
     };
-    let mut work: Vec<Block> = cfg.blocks.iter().copied().filter(meets).collect();
-    let mut found: Set<Block> = work.iter().copied().collect();
-    while let Some(block) = work.pop() {
-        work.extend(cfg.preds[block].iter().filter(|&&pred| found.insert(pred)));
-    }
-    found
+    Set::reached(cfg.blocks.iter().copied().filter(meets), |block| cfg.preds[block].clone())
 }
 
 /// The blocks that no barrier of the whole block parts from a write to shared memory.
@@ -86,15 +81,12 @@ fn among_shared_writes(f: &Function, cfg: &Cfg) -> Set<Block> {
         matches!(data.end, Terminator::Yield(pause, _) if pause.wait == Wait::Barrier)
             && data.insts.last().is_some_and(is_for_all)
     };
-    let mut work = cfg.blocks.clone();
-    work.retain(|&block| f.blocks[block].insts.iter().any(writes));
-    let mut found: Set<Block> = work.iter().copied().collect();
-    while let Some(block) = work.pop() {
+    let writers =
+        cfg.blocks.iter().copied().filter(|&block| f.blocks[block].insts.iter().any(writes));
+    Set::reached(writers, |block| {
         let before = cfg.preds[block].iter().copied().filter(|&pred| !ends_with_barrier(pred));
-        let after = f.blocks[block].end.successors().filter(|_| !ends_with_barrier(block));
-        work.extend(before.chain(after).filter(|&next| found.insert(next)));
-    }
-    found
+        before.chain(f.blocks[block].end.successors().filter(move |_| !ends_with_barrier(block)))
+    })
 }
 
 /// Where an instruction stands.

@@ -6,7 +6,7 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::analysis::{Flow, Loop, Order, Strides};
+use crate::analysis::{Dependence, Flow, Loop, Order, Strides};
 use crate::ir::{
     Access, Block, BlockData, Builder, Edge, Function, Inst, IntOp, Op, Set, Space, Terminator,
     Type, Value,
@@ -46,27 +46,17 @@ pub fn run(f: &mut Function, order: &Order, flow: &Flow, strides: &Strides) {
 /// The values that are below 8, and the parameters that get one. A loop that counts one of these
 /// down is what unrolling left over, and too short to be worth a mispredicted exit in every lane.
 fn remainders(f: &Function, order: &Order) -> Set<Value> {
-    let mut found = Set::new();
-    for data in order.blocks.iter().map(|&block| &f.blocks[block]) {
-        for inst in data.insts.iter().filter(|inst| inst.op == Op::Int(IntOp::And)) {
-            if f.constant(inst.args[1]).is_some_and(|mask| mask < 8) {
-                found.insert(inst.results[0]);
-            }
-        }
-        for edge in data.end.edges() {
-            for (&param, &arg) in f.blocks[edge.to].params.iter().zip(&edge.args) {
-                if found.contains(arg) {
-                    found.insert(param);
-                }
-            }
-        }
-    }
-    found
+    let insts = order.blocks.iter().flat_map(|&block| &f.blocks[block].insts);
+    let is_small = |it: &&Inst| {
+        it.op == Op::Int(IntOp::And) && f.constant(it.args[1]).is_some_and(|mask| mask < 8)
+    };
+    Dependence::new(f, &order.blocks, |_| false)
+        .after(insts.filter(is_small).map(|it| it.results[0]))
 }
 
 fn is_faster_by_lane(f: &Function, flow: &Flow, strides: &Strides, blocks: &[Block]) -> bool {
     let inside: Set<Block> = blocks.iter().copied().collect();
-    let on = Dependences::new(f, blocks);
+    let on = LoopValues::new(f, blocks);
     let (mut scalar, mut vector, mut has_lists) = (0, 0, false);
     for &block in blocks {
         let data = &f.blocks[block];
@@ -96,49 +86,29 @@ fn is_faster_by_lane(f: &Function, flow: &Flow, strides: &Strides, blocks: &[Blo
 }
 
 /// What the values of a loop depend on.
-struct Dependences {
+struct LoopValues {
     /// Those that change from trip to trip.
     moving: Set<Value>,
     /// Those that wait for a load from a moving address.
     fetched: Set<Value>,
 }
 
-impl Dependences {
+impl LoopValues {
     fn new(f: &Function, blocks: &[Block]) -> Self {
-        let mut users: FxHashMap<Value, Vec<Value>> = FxHashMap::default();
-        let mut loads = Vec::new();
-        for data in blocks.iter().map(|&block| &f.blocks[block]) {
-            for inst in &data.insts {
-                inst.args
-                    .iter()
-                    .for_each(|&arg| users.entry(arg).or_default().extend(&inst.results));
-                if matches!(inst.op, Op::Load(_) | Op::Atomic(..)) {
-                    loads.push(inst);
-                }
-            }
-            for edge in data.end.edges() {
-                for (&param, &arg) in f.blocks[edge.to].params.iter().zip(&edge.args) {
-                    users.entry(arg).or_default().push(param);
-                }
-            }
-        }
-        let spread = |mut work: Vec<Value>| {
-            let mut found: Set<Value> = work.iter().copied().collect();
-            while let Some(value) = work.pop() {
-                work.extend(users.get(&value).into_iter().flatten().filter(|&&x| found.insert(x)));
-            }
-            found
-        };
-        let moving = spread(f.blocks[blocks[0]].params.clone());
-        loads.retain(|load| moving.contains(load.args[0]));
-        let fetched = spread(loads.iter().flat_map(|load| load.results.clone()).collect());
+        let dependence = Dependence::new(f, blocks, |_| true);
+        let moving = dependence.after(f.blocks[blocks[0]].params.clone());
+        let insts = blocks.iter().flat_map(|&block| &f.blocks[block].insts);
+        let loads = insts.filter(|it| {
+            matches!(it.op, Op::Load(_) | Op::Atomic(..)) && moving.contains(it.args[0])
+        });
+        let fetched = dependence.after(loads.flat_map(|load| load.results.clone()));
         Self { moving, fetched }
     }
 }
 
 /// Fetches ahead along each list, since the lists of later lanes most likely follow it.
 fn prefetch_lists(f: &mut Function, blocks: &[Block]) {
-    let (on, distance) = (Dependences::new(f, blocks), f.int(Type::I64, PREFETCH_BYTES));
+    let (on, distance) = (LoopValues::new(f, blocks), f.int(Type::I64, PREFETCH_BYTES));
     let mut roots: FxHashMap<Value, Value> = FxHashMap::default();
     let mut hinted = Set::new();
     for &block in blocks {

@@ -1,8 +1,8 @@
 //! Gives each value that may come from unwritten memory a predicate that says whether it does.
 
 use cranelift_entity::SecondaryMap;
-use rustc_hash::FxHashMap;
 
+use crate::analysis::Dependence;
 use crate::ir::{Block, Builder, Function, Inst, IntOp, Op, Set, Type, Value};
 use crate::runtime::Collective;
 
@@ -76,27 +76,9 @@ impl Taints {
 
 /// The results of loads and shuffles, and all that is computed from them.
 fn suspects(f: &Function, blocks: &[Block]) -> Set<Value> {
-    let mut users: FxHashMap<Value, Vec<Value>> = FxHashMap::default();
-    let mut work: Vec<Value> = Vec::new();
-    for data in blocks.iter().map(|&block| &f.blocks[block]) {
-        for inst in &data.insts {
-            if matches!(inst.op, Op::Load(_) | Op::Collective(Collective::Shuffle)) {
-                work.extend(&inst.results);
-            } else if inst.op.is_pure() {
-                inst.args
-                    .iter()
-                    .for_each(|&arg| users.entry(arg).or_default().push(inst.results[0]));
-            }
-        }
-        for edge in data.end.edges() {
-            for (&param, &arg) in f.blocks[edge.to].params.iter().zip(&edge.args) {
-                users.entry(arg).or_default().push(param);
-            }
-        }
-    }
-    let mut found: Set<Value> = work.iter().copied().collect();
-    while let Some(value) = work.pop() {
-        work.extend(users.get(&value).into_iter().flatten().filter(|&&user| found.insert(user)));
-    }
-    found
+    let insts = blocks.iter().flat_map(|&block| &f.blocks[block].insts);
+    let sources =
+        insts.filter(|inst| matches!(inst.op, Op::Load(_) | Op::Collective(Collective::Shuffle)));
+    Dependence::new(f, blocks, |inst| inst.op.is_pure())
+        .after(sources.flat_map(|inst| inst.results.clone()))
 }
