@@ -89,7 +89,7 @@ fn env_prints_what_run_sets() {
     let scratch = Scratch::new();
     let set = sorted_lines(&mut scratch.gantry("run --device cpu -- env"));
     let github = sorted_lines(
-        &mut scratch.gantry("env --device cpu --format github").env_remove("GANTRY_DEVICE"),
+        scratch.gantry("env --device cpu --format github").env_remove("GANTRY_DEVICE"),
     );
     assert!(github.contains(&"GANTRY_DEVICE=cpu".into()));
     let script = scratch.gantry("env --device cpu").run().success().stdout;
