@@ -79,8 +79,16 @@ int main(int argc, char **argv) {
   OK(olSyncQueue(queue));
   for (int t = 0; t < 70; ++t) EXPECT(out[t], 69 - t);
 
-  OK(olMemFree(out));
+  // Repeating a launch does not keep its handles alive.
+  OK(olLaunchKernel(queue, device, reverse, &out, sizeof out, &shared));
+  EXPECT(code(olLaunchKernel(queue, device, reverse, &out, sizeof out, NULL)),
+         OL_ERRC_INVALID_NULL_POINTER);
+  OK(olSyncQueue(queue));
   OK(olDestroyQueue(queue));
+  EXPECT(code(olLaunchKernel(queue, device, reverse, &out, sizeof out, &shared)),
+         OL_ERRC_INVALID_QUEUE);
+
+  OK(olMemFree(out));
   OK(olDestroyProgram(program));
   OK(olShutDown());
   EXPECT(code(olIterateDevices(remember, NULL)), OL_ERRC_UNINITIALIZED);

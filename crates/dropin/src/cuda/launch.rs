@@ -44,6 +44,7 @@ pub fn pop(grid: Out<Dim>, block: Out<Dim>, shared: Out<u64>, stream: Out<Id>) -
     stream.set(configuration.stream)
 }
 
+#[inline]
 pub fn shape(grid: impl Into<Dim3>, block: impl Into<Dim3>, shared: impl Into<u64>) -> Shape {
     Shape { dynamic_shared_bytes: shared.into(), ..Shape::new(grid.into(), block.into()) }
 }

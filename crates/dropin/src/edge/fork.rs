@@ -18,6 +18,10 @@ pub fn close_to_children() {
     }
 }
 
+pub fn is_child() -> bool {
+    IS_CHILD.load(Ordering::Relaxed)
+}
+
 #[inline]
 pub(super) fn admit(function: &str) -> Result<()> {
     if IS_CHILD.load(Ordering::Relaxed) { admit_child(function) } else { Ok(()) }

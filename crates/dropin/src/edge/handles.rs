@@ -69,6 +69,14 @@ impl Kind {
 const FIRST: u64 = 0x1000_0000_0000;
 static NEXT: AtomicU64 = AtomicU64::new(FIRST);
 
+static DESTRUCTIONS: AtomicU64 = AtomicU64::new(0);
+
+/// A count that changes whenever a handle goes stale.
+#[inline]
+pub fn destructions() -> u64 {
+    DESTRUCTIONS.load(Ordering::Acquire)
+}
+
 impl Id {
     /// Whether it is, or once was, a handle of any kind.
     #[inline]
@@ -140,6 +148,7 @@ impl<T: Object> Handle<T> {
     /// Makes the handle stale.
     pub fn destroy(&self) -> Result<()> {
         let removed = T::table().0.write().remove(&self.id);
+        DESTRUCTIONS.fetch_add(1, Ordering::Release);
         removed.map(drop).ok_or_else(|| T::KIND.refuse(self.id))
     }
 
@@ -147,6 +156,7 @@ impl<T: Object> Handle<T> {
     pub fn destroy_all(doomed: impl Fn(&T) -> bool) {
         // The objects are dropped after the lock, since dropping one may wait for the device.
         let removed: Vec<_> = T::table().0.write().extract_if(|_, it| doomed(it)).collect();
+        DESTRUCTIONS.fetch_add(1, Ordering::Release);
         drop(removed);
     }
 }

@@ -15,7 +15,7 @@ pub use convert::{
     Address, Array, FromC, HostFunction, In, Late, Name, NotNull, Out, Parameter, Raw,
 };
 pub use failure::{Cause, Failure, Result};
-pub use handles::{Handle, Id, Kind, Object, Table};
+pub use handles::{Handle, Id, Kind, Object, Table, destructions};
 #[cfg(test)]
 pub use layout::Layout;
 pub use table::{Export, Twin};
@@ -72,7 +72,7 @@ pub trait Interface {
 }
 
 /// The names and raw values of a call's arguments, for the trace.
-pub type Arguments<'a> = &'a [(&'static str, &'a dyn Debug)];
+pub type Arguments<'a> = (&'static [&'static str], &'a [&'a dyn Debug]);
 
 /// Runs the body of a function that returns a status.
 #[inline(never)]

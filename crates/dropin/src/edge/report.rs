@@ -15,16 +15,18 @@ fn is_set(variable: &str) -> bool {
     std::env::var_os(variable).is_some_and(|value| !value.is_empty() && value != "0")
 }
 
+#[inline]
 pub fn is_tracing(api: Api) -> bool {
-    static ALL: LazyLock<bool> = LazyLock::new(|| is_set("GANTRY_TRACE"));
-    static OFFLOAD: LazyLock<bool> = LazyLock::new(|| is_set("OFFLOAD_TRACE"));
-    *ALL || (api == Api::Offload && *OFFLOAD)
+    static SET: LazyLock<[bool; 2]> =
+        LazyLock::new(|| ["GANTRY_TRACE", "OFFLOAD_TRACE"].map(is_set));
+    let [all, offload] = *SET;
+    all || (api == Api::Offload && offload)
 }
 
 #[cold]
-pub fn trace(call: &Call, arguments: Arguments<'_>, status: &str) {
+pub fn trace(call: &Call, (names, values): Arguments<'_>, status: &str) {
     let mut line = format!("---> {}(", call.function);
-    let given = arguments.iter().filter(|(_, value)| size_of_val(*value) > 0);
+    let given = names.iter().zip(values).filter(|(_, value)| size_of_val(**value) > 0);
     for (index, (name, value)) in given.enumerate() {
         let separator = if index == 0 { "" } else { ", " };
         _ = write!(line, "{separator}{} = {value:?}", name.trim_start_matches('_'));

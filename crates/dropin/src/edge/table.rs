@@ -115,7 +115,9 @@ macro_rules! entry {
             $($parameter: <$type as $crate::edge::FromC>::C,)*
         ) -> $crate::edge::entry!(@result $interface, $value) {
             let caller = $crate::edge::entry!(@caller $interface, $value);
-            caller(call, &[$((stringify!($parameter), &$parameter),)*], &mut || {
+            let arguments: $crate::edge::Arguments<'_> =
+                (&[$(stringify!($parameter),)*], &[$(&$parameter,)*]);
+            caller(call, arguments, &mut || {
                 $(
                     let about = $crate::edge::Parameter { call, name: stringify!($parameter) };
                     let $parameter =

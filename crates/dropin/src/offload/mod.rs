@@ -2,6 +2,7 @@
 
 mod device;
 mod info;
+mod last_launch;
 mod memory;
 mod program;
 mod queue;

@@ -7,12 +7,13 @@ use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
 use super::device::Device;
+use super::last_launch::{self, Handles, Target};
 use super::queue::Queue;
 use super::status;
 use crate::cuda::launch;
 use crate::cuda::structs::Dim;
 use crate::edge::{
-    Address, Cause, Handle, Id, In, Late, Name, NotNull, Out, Result, object, refuse,
+    Address, Cause, Handle, Id, Name, NotNull, Out, Result, destructions, object, refuse,
 };
 
 pub struct Program {
@@ -61,6 +62,7 @@ pub fn destroy(program: Handle<Program>) -> Result<()> {
 
 /// Destroys every program, and returns the first failure.
 pub fn destroy_all() -> Result<()> {
+    last_launch::forget();
     std::iter::from_fn(|| Handle::search(|_| true)).map(destroy).fold(Ok(()), Result::and)
 }
 
@@ -115,30 +117,44 @@ pub fn best_group_size(
     out.set(kernel.best_block_size(0, |_| shared)?.1 as usize)
 }
 
+#[inline]
 pub fn launch(
-    queue: Late<Option<Handle<Queue>>>,
-    device: Id,
-    kernel: Late<Handle<Symbol>>,
+    handles: Handles,
     (arguments, bytes): (Address, usize),
-    sizes: Late<In<Sizes>>,
+    sizes: Address,
 ) -> Result<()> {
     // SAFETY: the caller passes that many bytes, which stay for the call.
     let arguments = Arguments::Packed(unsafe { Arguments::buffer(arguments.as_ptr(), bytes) }?);
-    let looked_up;
-    let device = match &queue {
-        Ok(Some(queue)) if queue.device.id == device => &queue.device,
-        _ => {
-            looked_up = Handle::get(device)?;
-            &looked_up
-        }
-    };
-    let (kernel, In(sizes)) = (kernel?, sizes?);
-    let queue = queue.as_ref().map_err(Clone::clone)?.as_deref();
-    if queue.is_some_and(|queue| queue.device.id != device.id) {
+    let repeated = last_launch::repeat(handles, |Target { queue, kernel, .. }| {
+        // SAFETY: the caller vouches for the kernel and its arguments.
+        Ok(unsafe { kernel.launch(queue, &shape_at(sizes)?, arguments) }?)
+    });
+    repeated.unwrap_or_else(|| look_up_and_launch(handles, arguments, sizes))
+}
+
+#[inline]
+fn shape_at(sizes: Address) -> Result<raw::Shape> {
+    if sizes.is_null() {
+        refuse!(Cause::NullPointer, "`sizes` is null");
+    }
+    // SAFETY: the caller passes a whole struct.
+    let sizes = unsafe { sizes.as_ptr().cast::<Sizes>().read_unaligned() };
+    Ok(launch::shape(sizes.groups, sizes.group, sizes.shared))
+}
+
+#[inline(never)]
+fn look_up_and_launch(handles: Handles, arguments: Arguments<'_>, sizes: Address) -> Result<()> {
+    let ([queue, device, kernel], as_of) = (handles, destructions());
+    let (device, symbol) = (Handle::<Device>::get(device)?, Handle::<Symbol>::get(kernel)?);
+    let shape = shape_at(sizes)?;
+    let queue = (!queue.is_null()).then(|| Handle::<Queue>::get(queue)).transpose()?;
+    if queue.as_ref().is_some_and(|queue| queue.device.id != device.id) {
         refuse!(status::INVALID_DEVICE, "the queue belongs to another device");
     }
-    let (kernel, shape) =
-        (kernel.kernel()?, launch::shape(sizes.groups, sizes.group, sizes.shared));
+    let kernel = symbol.kernel()?;
+    if let Some(queue) = &queue {
+        last_launch::remember(handles, as_of, &queue.core, kernel);
+    }
     // SAFETY: the caller vouches for the kernel and its arguments.
-    device.submit(queue, |queue| unsafe { kernel.launch(queue, &shape, arguments) })
+    device.submit(queue.as_deref(), |queue| unsafe { kernel.launch(queue, &shape, arguments) })
 }

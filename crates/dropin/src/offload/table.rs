@@ -4,13 +4,11 @@
 //! parameters have another.
 
 use super::device::{Device, Platform, Visitor};
-use super::program::{Program, Sizes, Symbol};
+use super::program::{Program, Symbol};
 use super::queue::{Event, Queue};
 use super::status::Offload;
 use super::{device, info, memory, program, queue};
-use crate::edge::{
-    Address, Array, Handle, HostFunction, Id, In, Late, Name, NotNull, Out, exports,
-};
+use crate::edge::{Address, Array, Handle, HostFunction, Id, Late, Name, NotNull, Out, exports};
 
 exports! {
     Offload, "offload22";
@@ -94,9 +92,8 @@ exports! {
             device: Handle<Device>, kernel: Handle<Symbol>, shared: u64, out: Out<usize>,
         ) => program::best_group_size(&device, &kernel, shared, out);
         olLaunchKernel +WithCodeLoc (
-            queue: Late<Option<Handle<Queue>>>, device: Id, kernel: Late<Handle<Symbol>>,
-            arguments: Address, bytes: usize, sizes: Late<In<Sizes>>,
-        ) => program::launch(queue, device, kernel, (arguments, bytes), sizes);
+            queue: Id, device: Id, kernel: Id, arguments: Address, bytes: usize, sizes: Address,
+        ) => program::launch([queue, device, kernel], (arguments, bytes), sizes);
     }
     unsupported {}
 }

@@ -29,6 +29,7 @@ impl<'a> Arguments<'a> {
     ///
     /// # Safety
     /// `start` is null, or points to `size` bytes that stay unchanged for `'a`.
+    #[inline]
     pub unsafe fn buffer(start: *const c_void, size: usize) -> Result<&'a [u8]> {
         match (start.is_null(), size) {
             (_, 0) => Ok(&[]),
@@ -60,14 +61,7 @@ impl<'a> Arguments<'a> {
             Self::Values(values, bytes) => values::pack(kernel, values, bytes, packed, locals)?,
             // SAFETY: the caller's contract.
             Self::Pointers(pointers) => unsafe { gather(signature, pointers, packed)? },
-            Self::Packed(buffer) => {
-                let tail = if kernel.module().policy() == Policy::Cuda {
-                    TailPadding::Refuse
-                } else {
-                    TailPadding::Ignore
-                };
-                packed.copy_from_slice(signature.check_buffer(buffer, tail).map_err(misfit)?);
-            }
+            Self::Packed(buffer) => packed.copy_from_slice(kernel.cut_buffer(buffer)?),
             Self::PackedByClang(buffer) => clang_layout::repack(kernel, buffer, packed)?,
         }
         Ok(())
@@ -144,8 +138,16 @@ pub(super) fn parameter(signature: &Signature, index: usize) -> String {
 }
 
 impl Kernel {
+    /// Checks a packed buffer's length, and returns it without its tail padding.
+    #[inline(always)]
+    pub(super) fn cut_buffer<'a>(&self, buffer: &'a [u8]) -> Result<&'a [u8]> {
+        let is_strict = self.module().policy() == Policy::Cuda;
+        let tail = if is_strict { TailPadding::Refuse } else { TailPadding::Ignore };
+        self.signature().check_buffer(buffer, tail).map_err(misfit)
+    }
+
     /// Holds each pointer to the alignment that its parameter promises.
-    #[inline]
+    #[inline(always)]
     pub(super) fn check_promises(&self, packed: &[u8]) -> Result<()> {
         for &(index, align) in &self.state().promises {
             let address: u64 = bytemuck::pod_read_unaligned(&packed[self.signature().range(index)]);

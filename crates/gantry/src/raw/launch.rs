@@ -51,12 +51,19 @@ impl Kernel {
             self.check_runs_on(queue)?;
             // SAFETY: the caller's contract.
             unsafe {
-                self.checked(shape, arguments, |shape, packed| {
-                    if capture::record(queue, || Ok(Operation::Kernel(self.call(shape, packed))))? {
-                        return Ok(());
-                    }
-                    self.submit(queue, shape, packed)
-                })
+                self.checked(
+                    shape,
+                    arguments,
+                    #[inline(always)]
+                    |shape, packed| {
+                        if capture::record(queue, || {
+                            Ok(Operation::Kernel(self.call(shape, packed)))
+                        })? {
+                            return Ok(());
+                        }
+                        self.submit(queue, shape, packed)
+                    },
+                )
             }
         };
         launch().map_err(|error| self.refused(error))
@@ -92,7 +99,7 @@ impl Kernel {
     ///
     /// # Safety
     /// The arguments meet the terms of their variant.
-    #[inline]
+    #[inline(always)]
     unsafe fn checked<T>(
         &self,
         shape: &Shape,
@@ -100,30 +107,52 @@ impl Kernel {
         action: impl FnOnce(&Shape, &[u8]) -> Result<T>,
     ) -> Result<T> {
         self.check_extents(shape)?;
+        let mut locals = LocalLayout::after(self.check_dynamic_shared(shape.dynamic_shared_bytes)?);
+        // A packed buffer has the final layout already.
+        if let Arguments::Packed(buffer) = arguments {
+            return self.with_packed(shape, self.cut_buffer(buffer)?, locals, action);
+        }
         with_scratch(self.signature().param_bytes() as usize, |packed| {
-            let mut locals =
-                LocalLayout::after(self.check_dynamic_shared(shape.dynamic_shared_bytes)?);
             // SAFETY: the caller's contract.
             unsafe { arguments.pack(self, packed, &mut locals)? };
-            self.check_promises(packed)?;
-            if peer::several_devices_are_open() {
-                self.warn_if_out_of_reach(packed);
-            }
-            let limit = self.context().device().info().shared_bytes_per_block_opt_in;
-            let dynamic = locals
-                .finish(self.declaration().static_shared_bytes, limit)
-                .map_err(|error| Error::new(ErrorKind::SharedMemory, error.to_string()))?;
-            let shape = Shape { dynamic_shared_bytes: dynamic.into(), ..*shape };
-            if shape.cooperative {
-                self.check_residency(&shape)?;
-            }
-            action(&shape, packed)
+            self.with_packed(shape, packed, locals, action)
         })
+    }
+
+    /// The checks that need the arguments in their final layout, and then `action`.
+    #[inline(always)]
+    fn with_packed<T>(
+        &self,
+        shape: &Shape,
+        packed: &[u8],
+        locals: LocalLayout,
+        action: impl FnOnce(&Shape, &[u8]) -> Result<T>,
+    ) -> Result<T> {
+        self.check_promises(packed)?;
+        if peer::several_devices_are_open() {
+            self.warn_if_out_of_reach(packed);
+        }
+        let limit = self.context().device().info().shared_bytes_per_block_opt_in;
+        let dynamic = locals
+            .finish(self.declaration().static_shared_bytes, limit)
+            .map_err(|error| Error::new(ErrorKind::SharedMemory, error.to_string()))?;
+        // The shape was written field by field a moment ago, and copying it would wait for that.
+        let grown;
+        let shape = if shape.dynamic_shared_bytes == dynamic.into() {
+            shape
+        } else {
+            grown = Shape { dynamic_shared_bytes: dynamic.into(), ..*shape };
+            &grown
+        };
+        if shape.cooperative {
+            self.check_residency(shape)?;
+        }
+        action(shape, packed)
     }
 
     /// # Safety
     /// The shape and arguments came out of [`checked`](Self::checked), and the kernel may run.
-    #[inline]
+    #[inline(always)]
     pub(super) unsafe fn submit(
         &self,
         queue: &Queue,
@@ -142,22 +171,11 @@ impl Kernel {
         Ok(unsafe { queue.backend.launch(&self.state().backend, &launch) }?)
     }
 
-    #[inline]
-    fn check_extents(&self, &Shape { grid, block, .. }: &Shape) -> Result<()> {
+    #[inline(always)]
+    fn check_extents(&self, Shape { grid, block, .. }: &Shape) -> Result<()> {
         let device = self.context().device().info();
-        for (what, given, most) in
-            [("grid", grid, device.max_grid), ("block", block, device.max_block)]
-        {
-            if given.volume() == 0 {
-                refuse!(ErrorKind::InvalidShape, "the {what} {given} is empty");
-            }
-            if given.x > most.x || given.y > most.y || given.z > most.z {
-                refuse!(
-                    ErrorKind::InvalidShape,
-                    "the {what} is {given}, and the device's limit is {most}"
-                );
-            }
-        }
+        check_extent("grid", grid, &device.max_grid)?;
+        check_extent("block", block, &device.max_block)?;
         let threads = block.volume();
         if threads > device.max_block_threads.into() {
             refuse!(
@@ -167,7 +185,7 @@ impl Kernel {
             );
         }
         if let Some(required) = self.declaration().required_block
-            && required != block
+            && required != *block
         {
             refuse!(
                 ErrorKind::LaunchBounds,
@@ -193,7 +211,7 @@ impl Kernel {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn check_dynamic_shared(&self, bytes: u64) -> Result<u32> {
         let limit = self.dynamic_shared_limit();
         if bytes <= limit.into() {
@@ -224,6 +242,22 @@ impl Kernel {
         }
         Ok(())
     }
+}
+
+#[inline(always)]
+fn check_extent(what: &str, given: &Dim3, most: &Dim3) -> Result<()> {
+    #[cold]
+    fn misfit(what: &str, given: &Dim3, most: &Dim3) -> Result<()> {
+        if given.volume() == 0 {
+            refuse!(ErrorKind::InvalidShape, "the {what} {given} is empty");
+        }
+        refuse!(ErrorKind::InvalidShape, "the {what} is {given}, and the device's limit is {most}")
+    }
+    let fits = |given: u32, most| given.wrapping_sub(1) < most;
+    if fits(given.x, most.x) && fits(given.y, most.y) && fits(given.z, most.z) {
+        return Ok(());
+    }
+    misfit(what, given, most)
 }
 
 /// Runs `action` on `bytes` zeroed bytes of stack.
