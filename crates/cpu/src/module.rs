@@ -238,6 +238,7 @@ impl Drop for Program {
 }
 
 fn undefined(name: &str) -> Error {
+    let name = gantry_image::mangled::demangle(name);
     Error::InvalidCode(format!("the variable `{name}` is declared extern, and nothing defines it"))
 }
 

@@ -131,5 +131,5 @@ fn an_unresolved_symbol_is_named() {
          int main() { kernel<<<1, 1>>>(nullptr); return cudaGetLastError() != cudaSuccess; }\n",
     );
     let script = "nvcc -rdc=true -arch=compute_80 -code=compute_80 a.cu && ./a.out";
-    scratch.under_gantry(script).exits(1).says("`_Z7missingf` is never defined");
+    scratch.under_gantry(script).exits(1).says("`missing(float)` is never defined");
 }

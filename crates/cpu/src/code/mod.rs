@@ -13,6 +13,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64};
 pub use cache::Cache;
 use cache::Entry;
 use gantry_device::{Address, Error, Result};
+use gantry_image::mangled::demangle;
 use gantry_simt::runtime::{ENTRY, Layout};
 use gantry_simt::{Compiled, ErrorKind, Options};
 use loader::Executable;
@@ -111,13 +112,18 @@ fn lower(program: &Program, function: usize, options: &Options) -> Result<Compil
         Error::Unsupported(format!("a bug in gantry stopped its compiler: {reason}"))
     })?;
     compiled.map_err(|error| {
-        let text = program.ptx.diagnostic(&error.message, error.span);
+        let text = program.ptx.diagnostic(&with_demangled_names(&error.message), error.span);
         match error.kind {
             ErrorKind::Invalid => Error::InvalidCode(text),
             ErrorKind::Unsupported => Error::Unsupported(text),
             ErrorKind::OverLimit => Error::OverLimit(text),
         }
     })
+}
+
+/// Messages quote names in backticks. The excerpt that follows shows them as the PTX has them.
+fn with_demangled_names(message: &str) -> String {
+    message.split('`').map(demangle).collect::<Vec<_>>().join("`")
 }
 
 /// Tells one build of LLVM from another without loading it.
