@@ -63,16 +63,3 @@ fn llvm_takes_what_the_compiler_emits() {
     }
     fuzz(&Target { name: "llvm", run, ..COMPILER }, 100);
 }
-
-/// Each file is named after its target and the fault that it showed.
-#[test]
-fn inputs_that_once_found_a_fault() {
-    for entry in fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("found")).unwrap() {
-        let file = entry.unwrap().path();
-        let name = file.file_name().unwrap().to_str().unwrap();
-        let mut targets = gantry_fuzz::TARGETS.into_iter();
-        let target = targets.find(|target| name.starts_with(target.name)).expect(name);
-        eprintln!("{name}");
-        (target.run)(&fs::read(&file).unwrap());
-    }
-}

@@ -106,6 +106,8 @@ void tagged(cudaStream_t stream, int* pinned) {
   digit = 8;
   CUDA_OK(cudaGraphExecNodeSetParams(executable, kernel, &call));
   EXPECT_EQ(run(executable, stream, pinned), 68);
+  CUDA_OK(cudaGraphExecDestroy(executable));
+  CUDA_OK(cudaGraphDestroy(graph));
 }
 
 // A fork and a join, on memory that lives only inside the graph.
@@ -141,10 +143,11 @@ void captured(cudaStream_t stream, int* pinned) {
   cudaGraphExec_t executable;
   cudaGraphExecUpdateResultInfo verdict;
   *pinned = -1;
-  CUDA_OK(cudaGraphInstantiate(&executable, capture(stream, pinned, 4)));
+  const cudaGraph_t first = capture(stream, pinned, 4), second = capture(stream, pinned, 5);
+  CUDA_OK(cudaGraphInstantiate(&executable, first));
   EXPECT_EQ(*pinned, -1);
   EXPECT_EQ(run(executable, stream, pinned), 47);
-  CUDA_OK(cudaGraphExecUpdate(executable, capture(stream, pinned, 5), &verdict));
+  CUDA_OK(cudaGraphExecUpdate(executable, second, &verdict));
   CUDA_OK(cudaGraphCreate(&graph, 0));
   EXPECT_EQ(cudaGraphExecUpdate(executable, graph, &verdict), cudaErrorGraphExecUpdateFailure);
   EXPECT_EQ(verdict.result, cudaGraphExecUpdateErrorTopologyChanged);
@@ -156,6 +159,8 @@ void captured(cudaStream_t stream, int* pinned) {
   EXPECT_EQ(cudaStreamEndCapture(stream, &graph), cudaErrorStreamCaptureInvalidated);
   EXPECT_EQ(graph == nullptr, true);
   EXPECT_EQ(run(executable, stream, pinned), 57);
+  CUDA_OK(cudaGraphExecDestroy(executable));
+  for (cudaGraph_t done : {first, second}) CUDA_OK(cudaGraphDestroy(done));
 }
 
 int main() {
@@ -167,5 +172,6 @@ int main() {
   built(stream, trace.ptr, pinned);
   tagged(stream, pinned);
   captured(stream, pinned);
+  CUDA_OK(cudaFreeHost(pinned));
   return finish();
 }

@@ -69,6 +69,8 @@ Floats first_channels(const Floats& all) {
   return first;
 }
 
+std::vector<cudaArray_t> uploaded;
+
 // Texels of two float channels. They are whole numbers, so that every blend is exact.
 struct Image {
   int size[3];
@@ -96,7 +98,7 @@ struct Image {
     cudaResourceDesc resource = {cudaResourceTypeArray};
     const auto format = cudaCreateChannelDesc<float2>();
     CUDA_OK(cudaMalloc3DArray(&resource.res.array.array, &format, extent, flags));
-    copy_to(resource.res.array.array);
+    copy_to(uploaded.emplace_back(resource.res.array.array));
     return resource;
   }
 
@@ -186,6 +188,7 @@ void geometries() {
   CUDA_OK(cudaMemcpy2DFromArray(rows.devPtr, rows.pitchInBytes, gatherable.res.array.array, 0, 0,
                                 40, 3, cudaMemcpyDeviceToDevice));
   sweep<k2D>(plane, pitched, 2);
+  CUDA_OK(cudaFree(rows.devPtr));
 
   const auto green = [&](int x, int y) { return plane.at({x, y, 0}, 1); };
   EXPECT_EQ(read<kGather>(gatherable, {}, {{2.25, 1.75}}),
@@ -338,5 +341,6 @@ int main() {
   mipmaps();
   formats();
   differing_handles();
+  for (cudaArray_t array : uploaded) CUDA_OK(cudaFreeArray(array));
   return finish();
 }

@@ -5,7 +5,10 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use crate::support::{CLANG, Finished, GANTRY, NVCC, Run, Scratch, Test, Tool, gantry, repository};
+use gantry_cpu::check::{FILE_VARIABLE, SKIP_VARIABLE, findings};
+use tempfile::NamedTempFile;
+
+use crate::support::{CLANG, NVCC, Run, Scratch, Test, Tool, gantry, repository};
 
 /// `GANTRY_CPU_THREADS` for each run of a program.
 const WORKERS: [(&str, Option<&str>); 2] = [("one_worker", Some("1")), ("all_workers", None)];
@@ -98,13 +101,13 @@ impl Program {
         command.arg("--");
     }
 
-    /// By way of `gantry run`, which has built the program already.
+    /// Turns the checks on as `gantry check` does, which would build the program again for its lines.
     fn run_checked(&self) {
-        let mut command = gantry();
-        command.arg("check").args(self.words("findings").into_iter().flat_map(|it| ["--skip", it]));
-        self.add_run(command.args(["--", GANTRY]), "nvcc");
-        let finished = self.check(&mut command);
-        assert!(!finished.stderr.contains("gantry check found"), "{finished}");
+        let (mut command, file) = (gantry(), NamedTempFile::new().unwrap());
+        self.add_run(&mut command, "nvcc");
+        command.env(SKIP_VARIABLE, self.words("findings").join(","));
+        self.check(command.env(FILE_VARIABLE, file.path()));
+        assert_eq!(findings(file).collect::<Vec<_>>(), []);
     }
 
     fn run_cuda(&self, compiler: &str, workers: Option<&str>) {
@@ -130,10 +133,10 @@ impl Program {
         self.check(gantry().args(["run", "--"]).arg(scratch.path("client")));
     }
 
-    fn check(&self, command: &mut Command) -> Finished {
+    fn check(&self, command: &mut Command) {
         command.envs(self.words("env").into_iter().map(|word| word.split_once('=').unwrap()));
         let finished = command.args(self.words("args")).current_dir(&self.folder).run().passes();
-        self.directives("stderr").fold(finished, |finished, text| finished.says(text))
+        self.directives("stderr").fold(finished, |finished, text| finished.says(text));
     }
 }
 
