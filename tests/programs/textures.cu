@@ -70,6 +70,7 @@ Floats first_channels(const Floats& all) {
 }
 
 std::vector<cudaArray_t> uploaded;
+std::vector<cudaMipmappedArray_t> pyramids;
 
 // Texels of two float channels. They are whole numbers, so that every blend is exact.
 struct Image {
@@ -222,6 +223,7 @@ cudaResourceDesc mipmapped(const std::vector<Image>& images, cudaExtent extent,
   cudaResourceDesc resource = {cudaResourceTypeMipmappedArray};
   const auto format = cudaCreateChannelDesc<float2>();
   CUDA_OK(cudaMallocMipmappedArray(&resource.res.mipmap.mipmap, &format, extent, 99, flags));
+  pyramids.push_back(resource.res.mipmap.mipmap);
   cudaArray_t level;
   for (size_t i = 0; i < images.size(); ++i) {
     CUDA_OK(cudaGetMipmappedArrayLevel(&level, resource.res.mipmap.mipmap, i));
@@ -253,7 +255,6 @@ void mipmaps() {
   const auto mix = [&](int level, float f) { return (1 - f) * in(level) + f * in(level + 1); };
   EXPECT_EQ(first_channels(read<kLevel>(resource, mode, levels)),
             Floats{mix(0, 0.25), mix(0, 0.75), mix(2, 0.25), mix(2, 0.5)});
-  CUDA_OK(cudaFreeMipmappedArray(resource.res.mipmap.mipmap));
 
   mode = {};
   mode.normalizedCoords = 1, mode.maxMipmapLevelClamp = 9;
@@ -342,5 +343,6 @@ int main() {
   formats();
   differing_handles();
   for (cudaArray_t array : uploaded) CUDA_OK(cudaFreeArray(array));
+  for (cudaMipmappedArray_t array : pyramids) CUDA_OK(cudaFreeMipmappedArray(array));
   return finish();
 }
