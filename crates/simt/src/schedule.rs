@@ -1,10 +1,10 @@
 //! Chooses how a kernel's threads take turns, and cuts it to suit.
 
-use crate::analysis::{Busy, Convergence, Flow, Order, Regions, Scope, Strides};
+use crate::analysis::{Busy, Convergence, Flow, Order, Regions, Scope, Strides, sweeps};
 use crate::gang::Gangs;
-use crate::ir::{Function, Set, Terminator};
+use crate::ir::{Block, Function, Set, Terminator};
 use crate::options::{BlockShape, Options};
-use crate::passes::{collectives, cut, dead_code, lane_loops, polls, records};
+use crate::passes::{collectives, cut, dead_code, lane_loops, polls, records, stragglers};
 use crate::runtime::Wait;
 
 /// A kernel that is ready for code generation.
@@ -13,15 +13,28 @@ pub struct Scheduled {
     pub gangs: Gangs,
     /// Whether all threads of a block go through the same regions in the same order.
     pub lockstep: bool,
-    /// For each region, whether a gang always enters it with all the threads that it started with.
-    pub complete: Vec<bool>,
-    /// For each region, how to tell that the remaining gangs can be skipped.
-    pub busy: Vec<Option<Busy>>,
+    /// One for each of the function's entries.
+    pub regions: Vec<Region>,
     /// Where the kernel is in the PTX source.
     pub offset: u32,
 }
 
+#[derive(Clone, Copy)]
+pub struct Region {
+    /// The first region of its [stage](sweeps): itself, unless a loop is swept.
+    pub stage: usize,
+    /// Whether a gang always enters it with all the threads that it started with.
+    pub complete: bool,
+    /// How to tell that the remaining gangs can be skipped.
+    pub busy: Option<Busy>,
+}
+
 impl Scheduled {
+    /// The regions of a stage, after its first.
+    pub fn rest_of_stage(&self, stage: usize) -> impl Iterator<Item = usize> {
+        (stage + 1..self.regions.len()).filter(move |&region| self.regions[region].stage == stage)
+    }
+
     /// Whether a loop in it may wait for another thread.
     pub fn polls(&self) -> bool {
         let mut ends = self.function.blocks.values().map(|data| &data.end);
@@ -44,20 +57,45 @@ pub fn schedule(mut f: Function, offset: u32, options: &Options) -> Scheduled {
         Some(of_block) => (of_block, true),
         None => (of_warps, false),
     };
-    let Convergence { regions, split, thinned, .. } = convergence;
-    cut::run(&mut f, &order, &regions, &split, lockstep);
+    let Convergence { regions: stages, split, thinned, flow, .. } = convergence;
+    let may_reorder = options.optimize && lockstep;
+    let regions = match may_reorder && !options.check {
+        true => sweeps::divide(&f, &order, &flow, &stages),
+        false => stages.clone(),
+    };
+    let entries: Vec<Block> =
+        order.blocks.iter().copied().filter(|&block| regions.is_entry(block)).collect();
+    let describe = |&entry: &Block| {
+        let start = stages.of(entry);
+        let stage = entries.partition_point(|&it| order.position[it] < order.position[start]);
+        let has_all =
+            entry == start || sweeps::is_reached_by_all(&f, &order, &flow, [start, entry]);
+        let complete = has_all && !split.contains(start) && !thinned.contains(start);
+        Region { stage, complete, busy: None }
+    };
+    let mut described: Vec<Region> = entries.iter().map(describe).collect();
+    let is_late = |block: Block| regions.of(block) != stages.of(block);
+    let in_turns = entries.iter().copied().filter(|&entry| {
+        let preds = || order.cfg.preds[entry].iter().copied();
+        preds().any(is_late) && preds().any(|pred| flow.merges_at(&f, pred, entry))
+    });
+    let in_turns: Set<Block> = in_turns.collect();
+    cut::run(&mut f, &order, &regions, [&split, &in_turns], lockstep);
     dead_code::run(&mut f);
-    let is_complete = |&entry: &_| !split.contains(entry) && !thinned.contains(entry);
-    let complete = f.entries.iter().map(is_complete).collect();
+
     let gangs = if lockstep { Gangs::choose(&f, options) } else { warps };
     if options.optimize {
         fit_to_gangs(&mut f, &gangs.scope());
     }
-    let may_skip = |entry: &_| options.optimize && lockstep && is_complete(entry);
     let one_row = matches!(options.block, BlockShape::Exact([_, 1, 1]) | BlockShape::Line);
-    let busy =
-        f.entries.iter().map(|e| Busy::find(&f, *e, one_row).filter(|_| may_skip(e))).collect();
-    Scheduled { function: f, gangs, lockstep, complete, busy, offset }
+    let divided: Set<Block> =
+        entries.iter().filter(|&&it| is_late(it)).map(|&it| stages.of(it)).collect();
+    for (region, &entry) in described.iter_mut().zip(&entries) {
+        if may_reorder && region.complete && !divided.contains(stages.of(entry)) {
+            region.busy = Busy::find(&f, entry, one_row);
+        }
+    }
+    Scheduled { function: f, gangs, lockstep, regions: described, offset }
 }
 
 /// The optimisations that depend on how lanes' addresses lie.
@@ -69,7 +107,9 @@ fn fit_to_gangs(f: &mut Function, scope: &Scope) {
         (order, flow, strides)
     };
     let (order, flow, strides) = survey(f);
-    lane_loops::run(f, &order, &flow, &strides);
+    let copies = stragglers::run(f, &order, &flow, &strides, scope.width);
+    let (order, flow, strides) = survey(f);
+    lane_loops::run(f, &order, &flow, &strides, &copies);
     let (order, _, strides) = survey(f);
     records::run(f, &order, &strides);
     dead_code::run(f);

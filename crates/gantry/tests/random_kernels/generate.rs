@@ -46,7 +46,7 @@ pub fn generate(seed: u64) -> Program {
     let mut g = Generator { state: seed, barriers: false, warps: false, rarities: false };
     (g.barriers, g.warps, g.rarities) = (g.one_in(2), g.one_in(3), g.one_in(3));
     let top = Place { depth: 0, loops: 0, together: true, may_break: false };
-    Program { block: g.pick(BLOCKS), blocks: 3, body: g.statements(top, 12) }
+    Program { block: g.pick(BLOCKS), blocks: GRID_SIZE, body: g.statements(top, 12) }
 }
 
 impl Generator {
@@ -152,7 +152,7 @@ impl Generator {
         let test = self.condition(place, false);
         let (barriers, warps) = (self.barriers && place.together, self.warps && place.together);
         let form = Form { in_parts: self.one_in(2), disguised: self.one_in(2) };
-        match self.below(49) {
+        match self.below(53) {
             0..=5 if place.depth < 3 => self.branch(place),
             6..=9 if place.depth < 3 => self.repeat(place),
             10..=11 if place.may_break => self.pick(&[Break as fn(_) -> _, Continue])(test),
@@ -195,6 +195,7 @@ impl Generator {
             38 | 39 => Keep(a, form),
             40 => Recall(to, form),
             41..=43 if place.depth < 3 => self.walk_list(place),
+            44 | 45 if place.depth < 3 => self.stride_by_grid(place),
             _ => {
                 let operation = self
                     .pick(&[Add, Add, Sub, Mul, And, Or, Xor, Shl, Shr, ShrSigned, Min, Div, Rem]);
@@ -210,17 +211,37 @@ impl Generator {
         Statement::If(self.condition(place, uniform), self.statements(inside, 3), otherwise)
     }
 
-    /// A loop whose length and addresses are loaded, which the compiler may run lane by lane.
+    /// A loop that the compiler may sweep.
+    fn stride_by_grid(&mut self, place: Place) -> Statement {
+        let (mut statement, at, to) = (self.repeat(place), self.register(), self.register());
+        if let Statement::Loop { first, .. } = &mut statement {
+            let step =
+                Statement::Compute(at, Operation::Add, Source::Register(at), Source::GridSize);
+            first.splice(0..0, [step, Statement::Gather(to, Source::Register(at))]);
+        }
+        statement
+    }
+
+    /// A loop whose length and addresses are loaded. The compiler may run it lane by lane, or if it
+    /// is a search, only its last lanes.
     fn walk_list(&mut self, place: Place) -> Statement {
         let (list, other) = (self.register(), self.register());
         let (depth, loops) = (place.depth + 2, place.loops + 1);
         let inside = Place { depth, loops, together: false, may_break: true };
         let follow = |to| Statement::Gather(to, Source::Register(list));
+        let mut first = vec![follow(other), follow(list), follow(other), follow(list)];
+        let (mut trips, mut most) = (Source::Register(list), 3);
+        if self.one_in(2) {
+            let found = Condition(Test::Less, Source::Register(other), Source::Constant(4096));
+            first.push(Statement::Break(found));
+            (trips, most) = (Source::Constant(15), 15);
+        }
         let walk = Statement::Loop {
             depth: place.loops,
-            trips: Source::Register(list),
+            trips,
+            most,
             skip: None,
-            first: vec![follow(other), follow(list), follow(other), follow(list)],
+            first,
             second: self.statements(inside, 1),
         };
         let start = Statement::Gather(list, Source::GlobalIndex);
@@ -239,6 +260,7 @@ impl Generator {
         Statement::Loop {
             depth: place.loops,
             trips: if uniform { self.uniform(place) } else { self.source(place) },
+            most: 3,
             skip: (self.rarities && self.one_in(3)).then(|| self.condition(place, together)),
             first: self.statements(inside, 2),
             second: self.statements(inside, 2),

@@ -79,6 +79,7 @@ impl Block<'_> {
             Source::GlobalIndex => self.id * self.program.block_threads() + index,
             Source::Lane => index % 32,
             Source::BlockId => self.id,
+            Source::GridSize => GRID_SIZE,
             Source::Argument | Source::Disguised => ARGUMENT,
             Source::Trip(depth) => self.threads[t].trips[depth],
         }
@@ -148,10 +149,11 @@ impl Block<'_> {
     }
 
     fn repeat(&mut self, statement: &Statement, active: Active) -> Active {
-        let Statement::Loop { depth, trips, skip, first, second } = statement else {
+        let Statement::Loop { depth, trips, most, skip, first, second } = statement else {
             return active;
         };
-        let limits: Vec<u32> = (0..self.threads.len()).map(|t| self.value(t, *trips) & 3).collect();
+        let limits: Vec<u32> =
+            (0..self.threads.len()).map(|t| self.value(t, *trips) & most).collect();
         active.iter().for_each(|&t| self.threads[t].trips[*depth] = 0);
         let (mut late, mut active) =
             skip.map_or((Vec::new(), active.clone()), |skip| self.divide(active, skip));

@@ -11,6 +11,7 @@ pub const RECORD_WORDS: usize = 1 + 2 + 3 + 4;
 pub const LOCAL_WORDS: u32 = 8;
 /// Words that atomics add to. The last is updated under a lock.
 pub const COUNTERS: u32 = 8;
+pub const GRID_SIZE: u32 = 3;
 /// The value of the kernel's scalar argument.
 pub const ARGUMENT: u32 = 3;
 
@@ -45,6 +46,7 @@ pub enum Source {
     GlobalIndex,
     Lane,
     BlockId,
+    GridSize,
     Argument,
     /// The argument again, but read in a way that hides that all threads agree on it.
     Disguised,
@@ -165,10 +167,11 @@ pub enum Statement {
     /// Calls a recursive function.
     Recurse(usize, Source),
     If(Condition, Vec<Statement>, Vec<Statement>),
-    /// Up to three trips. Threads for which `skip` holds enter in the middle.
+    /// Makes `trips & most` trips. Threads for which `skip` holds enter in the middle.
     Loop {
         depth: usize,
         trips: Source,
+        most: u32,
         skip: Option<Condition>,
         first: Vec<Statement>,
         second: Vec<Statement>,

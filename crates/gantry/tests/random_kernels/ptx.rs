@@ -26,7 +26,7 @@ const PRELUDE: &str = "
 
 .visible .entry random(.param .u64 input_, .param .u64 output_, .param .u64 counters_, .param .u32 argument_)
 {
-    .reg .b32 r<6>, trip<5>, limit<5>, t<4>, e<4>, tid<3>, index, global, lane, block, argument, disguised;
+    .reg .b32 r<6>, trip<5>, limit<5>, t<4>, e<4>, tid<3>, index, global, lane, block, grid, argument, disguised;
     .reg .b64 input, output, counters, cursor, d<2>, wide<4>;
     .reg .pred p;
     .shared .align 4 .b32 offered[128];
@@ -58,6 +58,7 @@ const PRELUDE: &str = "
     mov.u32 r3, argument;
     mul.lo.u32 r4, global, global;
     mov.u32 r5, 7;
+    mov.u32 grid, %nctaid.x;
     mov.u64 cursor, 0;
     mov.u32 t0, offered;
     mad.lo.u32 t0, index, 4, t0;
@@ -102,6 +103,7 @@ impl std::fmt::Display for Source {
             Self::GlobalIndex => out.write_str("global"),
             Self::Lane => out.write_str("lane"),
             Self::BlockId => out.write_str("block"),
+            Self::GridSize => out.write_str("grid"),
             Self::Argument => out.write_str("argument"),
             Self::Disguised => out.write_str("disguised"),
             Self::Trip(depth) => write!(out, "trip{depth}"),
@@ -366,10 +368,10 @@ impl Writer<'_> {
             Statement::If(condition, ref then, ref otherwise) => {
                 self.branch(condition, |w| w.statements(then), |w| w.statements(otherwise));
             }
-            Statement::Loop { depth, trips, skip, ref first, ref second } => {
+            Statement::Loop { depth, trips, most, skip, ref first, ref second } => {
                 let label = self.label();
                 self.loops.push(label);
-                emit!(self, "and.b32 limit{depth}, {trips}, 3; mov.u32 trip{depth}, 0;");
+                emit!(self, "and.b32 limit{depth}, {trips}, {most}; mov.u32 trip{depth}, 0;");
                 if let Some(skip) = skip {
                     self.test(skip);
                     emit!(self, "@p bra MIDDLE{label};");

@@ -109,6 +109,12 @@ impl Flow {
         follows_twin || self.waiting[block].contains(&edges[index].to)
     }
 
+    /// Whether that holds for any edge from `block` to `target`.
+    pub fn merges_at(&self, f: &Function, block: Block, target: Block) -> bool {
+        let mut edges = f.blocks[block].end.successors().enumerate();
+        edges.any(|(index, to)| to == target && self.merges(f, block, index))
+    }
+
     /// The block that runs after `block` has sent lanes to `targets`, if there is any.
     pub fn next(&self, order: &Order, block: Block, targets: &[Block]) -> Option<Block> {
         let candidates = self.waiting[block].first().into_iter().chain(targets);

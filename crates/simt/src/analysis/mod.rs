@@ -13,6 +13,7 @@ mod pointers;
 mod regions;
 mod shape;
 mod strides;
+pub mod sweeps;
 
 pub use call_graph::{CallGraph, calls_in};
 pub use cfg::{Cfg, components};

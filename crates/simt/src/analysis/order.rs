@@ -2,7 +2,7 @@
 
 use cranelift_entity::SecondaryMap;
 
-use super::{Cfg, Loops};
+use super::{Cfg, Loop, Loops};
 use crate::ir::{Block, Function};
 
 /// A topological order, back edges aside, that keeps together each loop, and the blocks below each
@@ -46,6 +46,13 @@ impl Order {
 
     pub fn is_back_edge(&self, from: Block, to: Block) -> bool {
         self.position[to] <= self.position[from]
+    }
+
+    /// A loop's blocks, from its header to its single latch.
+    pub fn blocks_of(&self, this: Loop) -> Vec<Block> {
+        let data = &self.loops.all[this];
+        let span = self.between(data.header, data.latches[0]).iter().copied();
+        span.filter(|&block| self.loops.contains(this, block)).collect()
     }
 
     /// The blocks from `first` to `last`, both included.

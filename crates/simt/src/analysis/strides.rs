@@ -6,7 +6,7 @@
 use cranelift_entity::SecondaryMap;
 
 use super::{Flow, Order, Shape};
-use crate::ir::{Function, Inst, IntOp, Op, Slot, Space, Special, Value};
+use crate::ir::{Function, Inst, IntOp, IntTest, Op, Slot, Space, Special, Value};
 
 /// The likely stride, or `None` if the lanes are likely to be far apart.
 pub type Guess = Option<i64>;
@@ -24,7 +24,15 @@ impl Strides {
         };
         let mut changed = true;
         while std::mem::take(&mut changed) {
+            // The position of the last branch that parts lanes at random.
+            let mut erratic = None;
             for &block in &order.blocks {
+                let anchor = order.anchor[block].filter(|_| !order.loops.is_header(block));
+                if anchor.is_some_and(|anchor| erratic >= Some(order.position[anchor])) {
+                    for &param in &f.blocks[block].params {
+                        this.values[param] = flow.shape(f, param).stride();
+                    }
+                }
                 for inst in &f.blocks[block].insts {
                     if let Op::Save(slot) = inst.op {
                         changed |= widen(&mut this.slots[slot], this.values[inst.args[0]]);
@@ -34,7 +42,11 @@ impl Strides {
                         this.values[result] = proved.or_else(|| this.guess(f, inst));
                     }
                 }
-                for edge in f.blocks[block].end.edges() {
+                let end = &f.blocks[block].end;
+                if end.condition().is_some_and(|condition| this.values[condition].is_none()) {
+                    erratic = Some(order.position[block]);
+                }
+                for edge in end.edges() {
                     for (&param, &arg) in f.blocks[edge.to].params.iter().zip(&edge.args) {
                         let passed = this.values[arg];
                         let grew = widen(&mut this.values[param], passed);
@@ -63,6 +75,7 @@ impl Strides {
             Op::Special(_) => Some(1),
             Op::Restore(slot) => self.slots[slot],
             Op::Extend { .. } | Op::Truncate => arg(0),
+            Op::Compare(IntTest::Equal) => (arg(0)? == arg(1)?).then_some(0),
             Op::Compare(_) => arg(0).and(arg(1)).and(Some(0)),
             Op::Select => join(arg(1), arg(2)),
             Op::Int(op) if inst.args.len() == 2 => {

@@ -234,6 +234,29 @@ impl Function {
         self.blocks.push(BlockData { params, insts: Vec::new(), end })
     }
 
+    /// Copies blocks, with new values for those that they define. Returns the copy of each.
+    pub fn copy_blocks(&mut self, blocks: &[Block]) -> FxHashMap<Block, Block> {
+        let copies: FxHashMap<Block, Block> =
+            blocks.iter().map(|&b| (b, self.new_block())).collect();
+        let defined: Vec<Value> =
+            blocks.iter().flat_map(|&b| self.blocks[b].definitions()).collect();
+        let new: FxHashMap<Value, Value> =
+            defined.into_iter().map(|v| (v, self.new_like(v))).collect();
+        let rename = |value: Value| new.get(&value).copied().unwrap_or(value);
+        for &block in blocks {
+            let mut data = self.blocks[block].clone();
+            let operands =
+                data.insts.iter_mut().flat_map(|it| it.args.iter_mut().chain(&mut it.results));
+            operands.chain(&mut data.params).for_each(|value| *value = rename(*value));
+            data.end.map_uses(rename);
+            for edge in data.end.edges_mut() {
+                edge.to = copies.get(&edge.to).copied().unwrap_or(edge.to);
+            }
+            self.blocks[copies[&block]] = data;
+        }
+        copies
+    }
+
     /// Moves the instructions from `index` on, and the terminator, to a new block that follows.
     pub fn split(&mut self, block: Block, index: usize) -> Block {
         let insts = self.blocks[block].insts.split_off(index);

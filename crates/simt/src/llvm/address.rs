@@ -125,8 +125,17 @@ impl Emitter<'_> {
     pub fn all_addresses(&self, address: Address) -> impl Iterator<Item = Reg> {
         let (w, index) = (self.w, self.spread(address.index));
         // Each is found just before it is used, since LLVM keeps the order and would spill them.
+        let mut pair = index;
         (0..self.width).map(move |lane| match address.run {
             Some(run) => w.offset(run.first, run.stride.wrapping_mul(lane.into())),
+            // Leaving the vector unit is the costly step, so words do it two at a time.
+            None if index.ty.bits() == 32 => {
+                if lane % 2 == 0 {
+                    let pairs = w.bitcast(index, Ty::I64.times(self.width / 2));
+                    pair = w.opaque(w.extract(pairs, lane / 2));
+                }
+                self.scaled(address, w.resize(w.lshr(pair, lane % 2 * 32), 32, false))
+            }
             None => self.scaled(address, w.extract(index, lane)),
         })
     }

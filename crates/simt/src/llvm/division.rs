@@ -33,7 +33,12 @@ pub fn quotient_by_scalar(w: &Writer, a: Reg, b: Reg, signed: bool) -> Reg {
     let log = w.sub(Ty::I32.of(32), w.intrinsic("ctlz", &[w.sub(d, 1), Ty::I1.of(0)]));
     let wide = |x: Reg| w.resize(x, 64, false);
     let excess = w.sub(w.shl(Ty::I64.of(1), wide(log)), wide(d));
-    let factor = w.resize(w.add(w.udiv(w.shl(excess, 32), wide(d)), 1), 32, false);
+    // LLVM moves a division of doubles out of loops, but not one of integers. It can only round up.
+    let scaled = w.shl(excess, 32);
+    let [x, y] = [scaled, wide(d)].map(|x| w.cast("uitofp", x, x.ty.with_floats(64)));
+    let rounded = w.cast("fptosi", w.binary("fdiv", x, y), Ty::I64);
+    let is_floor = w.compare("icmp ule", w.mul(rounded, wide(d)), scaled);
+    let factor = w.resize(w.add(rounded, w.resize(is_floor, 64, false)), 32, false);
     let first_shift = w.intrinsic("umin", &[log, Ty::I32.of(1)]);
 
     let high = w.resize(w.lshr(w.mul(wide(n), wide(splat(factor))), 32), 32, false);

@@ -1,13 +1,12 @@
-//! The entry function, in its two forms: loops over gangs, or one step of a warp.
+//! The entry function: a whole block in [lockstep](super::lockstep), or one step of a warp.
 
 use std::mem::offset_of;
 
 use super::Emitter;
 use super::lanes::Mask;
 use super::writer::{Label, Memory, Odds, Reg, Ty};
-use crate::analysis::Busy;
-use crate::ir::{Block, Op, Pause, Terminator};
-use crate::runtime::{BlockContext, ENTRY, Schedule, Suspension, Trap, Wait};
+use crate::ir::{Block, Pause, Terminator};
+use crate::runtime::{BlockContext, ENTRY, Schedule, Suspension, Wait};
 
 /// What a region does with lanes that leave it for the region with a given number.
 pub type OnSuspend<'a> = &'a dyn Fn(&Emitter<'_>, Pause, u32);
@@ -30,7 +29,7 @@ impl<'a> Emitter<'a> {
         (format!("i32 @{ENTRY}({block}, {warp}, {point}, {lanes}, {pointers})"), schedule)
     }
 
-    fn blocks_of(&self, region: usize) -> &'a [Block] {
+    pub fn blocks_of(&self, region: usize) -> &'a [Block] {
         let start =
             |region| self.f.entries.get(region).map(|&entry| self.order.position[entry] as usize);
         &self.order.blocks
@@ -38,93 +37,12 @@ impl<'a> Emitter<'a> {
     }
 
     /// The region that each of a region's suspensions leads to.
-    fn successors(&self, region: usize) -> Vec<u32> {
+    pub fn successors(&self, region: usize) -> Vec<u32> {
         let point = |&block: &Block| match self.f.blocks[block].end {
             Terminator::Suspend(_, point) => Some(point),
             _ => None,
         };
         self.blocks_of(region).iter().filter_map(point).collect()
-    }
-
-    fn lockstep(&mut self) {
-        let w = self.w;
-        let starts: Vec<Label> = self.f.entries.iter().map(|_| w.label()).collect();
-        let (gangs, done, disagreed) = (self.gang_count(), w.label(), w.label());
-        // The region that the gangs go to next, where 0 is none.
-        let next = w.alloca(Ty::I32);
-        w.jump(starts[0]);
-        for (region, &start) in starts.iter().enumerate() {
-            w.start(start);
-            w.store(Ty::I32.of(0), next, Memory::Private);
-            let successors = self.successors(region);
-            let tracks_exits =
-                successors.iter().any(|&point| !self.kernel.complete[point as usize]);
-            let suspend = |e: &Emitter<'_>, _: Pause, point: u32| {
-                let (point, earlier) =
-                    (Ty::I32.of(point.into()), w.load(Ty::I32, next, Memory::Private));
-                let agrees = w.or(w.eq(earlier, 0), w.eq(earlier, point));
-                let chosen = if successors.len() == 1 {
-                    point
-                } else {
-                    w.select(agrees, point, Ty::I32.of(-1))
-                };
-                w.store(chosen, next, Memory::Private);
-                if tracks_exits {
-                    w.store(e.mask.bits, e.alive(), Memory::State);
-                }
-            };
-            let busy = self.kernel.busy[region].filter(|_| !tracks_exits);
-            w.repeat(Ty::I32.of(0), |number| {
-                self.gang_in_lockstep(region, number, tracks_exits, &suspend);
-                let following = w.binary("add nuw nsw", number, 1);
-                let exists = w.compare("icmp ult", following, gangs);
-                (following, busy.map_or(exists, |busy| w.and(exists, self.last_lane_is(busy))))
-            });
-            for inst in self.blocks_of(region).iter().flat_map(|&it| &self.f.blocks[it].insts) {
-                if let Op::Save(slot) = inst.op {
-                    self.publish(slot);
-                }
-            }
-            let cases = successors.iter().map(|&point| (point, starts[point as usize]));
-            let otherwise = if successors.len() > 1 { disagreed } else { done };
-            w.switch(w.load(Ty::I32, next, Memory::Private), otherwise, cases.chain([(0, done)]));
-        }
-        w.start(disagreed);
-        self.trap(Trap::DivergentBarrier, self.kernel.offset);
-        w.start(done);
-        w.line(format_args!("ret void"));
-    }
-
-    fn last_lane_is(&self, busy: Busy) -> Reg {
-        let last = self.w.and(self.w.lshr(self.bits(busy.predicate), self.width - 1), 1);
-        self.w.eq(last, u32::from(busy.holds))
-    }
-
-    fn alive(&self) -> Reg {
-        self.w.offset(self.gang.state, self.state.alive)
-    }
-
-    fn gang_in_lockstep(
-        &mut self,
-        region: usize,
-        number: Reg,
-        tracks_exits: bool,
-        suspend: OnSuspend<'_>,
-    ) {
-        let (w, end) = (self.w, self.w.label());
-        self.gang = self.locate_gang(number);
-        let mut lanes = self.gang.occupied;
-        if !self.kernel.complete[region] {
-            let some = w.label();
-            lanes = w.load(Ty::I32, self.alive(), Memory::State);
-            w.branch(w.ne(lanes, 0), Odds::Mostly, some, end);
-            w.start(some);
-        }
-        if tracks_exits {
-            w.store(Ty::I32.of(0), self.alive(), Memory::State);
-        }
-        self.region(self.blocks_of(region), lanes, end, suspend);
-        w.start(end);
     }
 
     fn resumable(&mut self, [warp, point, lanes]: [Reg; 3], out: Reg) {
@@ -160,7 +78,7 @@ impl<'a> Emitter<'a> {
         };
         for (region, &start) in starts.iter().enumerate() {
             w.start(start);
-            let all = self.kernel.complete[region] && self.gangs.are_full();
+            let all = self.kernel.regions[region].complete && self.gangs.are_full();
             let lanes = if all {
                 Mask::full(self.width).bits
             } else {

@@ -123,7 +123,14 @@ impl Emitter<'_> {
     /// Works for any addresses and any lanes.
     fn load_anywhere(&self, t: Transfer) -> Columns {
         let (w, address) = (self.w, t.address);
-        if self.isa != Isa::Portable && t.count == 1 && t.element.bits() >= 32 {
+        // Idle lanes of a run are a rare case, which is not worth much code.
+        let unrolls = self.unrolls && address.run.is_none();
+        let gathers = match self.isa {
+            Isa::Portable => false,
+            Isa::Avx2 => !unrolls,
+            Isa::Avx512 => true,
+        };
+        if gathers && t.count == 1 && t.element.bits() >= 32 {
             let index = self.spread(address.index);
             return smallvec![match self.isa {
                 Isa::Avx512 => {
@@ -133,8 +140,7 @@ impl Emitter<'_> {
                 _ => self.gather_avx2(address, index, t.element),
             }];
         }
-        // Idle lanes of a run are a rare case, which is not worth much code.
-        if !self.unrolls || address.run.is_some() {
+        if !unrolls {
             return self.load_by_lane(t);
         }
         let mut index = self.spread(address.index);

@@ -13,6 +13,7 @@ mod division;
 mod entry;
 mod lanes;
 mod load;
+mod lockstep;
 mod masks;
 mod matrix;
 mod state;

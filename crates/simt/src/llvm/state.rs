@@ -17,6 +17,8 @@ pub struct State {
     common: SecondaryMap<Slot, Option<(Ty, [Reg; 2])>>,
     /// Where a kernel in lockstep keeps the lanes that have not exited.
     pub alive: u32,
+    /// Where it keeps those that wait for each region that does not start a stage.
+    pub waiting: Vec<u32>,
     pub bytes: u32,
 }
 
@@ -48,10 +50,15 @@ impl State {
             end += bytes;
         }
         let alive = end.next_multiple_of(4);
-        let keeps_alive = kernel.lockstep && kernel.complete.contains(&false);
-        let end = if keeps_alive { alive + 4 } else { end };
+        let keeps_alive = kernel.lockstep && kernel.regions.iter().any(|it| !it.complete);
+        let mut end = if keeps_alive { alive + 4 } else { alive };
+        let mut waiting = vec![0; kernel.regions.len()];
+        for (index, _) in kernel.regions.iter().enumerate().filter(|(at, it)| it.stage != *at) {
+            waiting[index] = end;
+            end += 4;
+        }
         let align = parts.first().map_or(4, |&(bytes, ..)| bytes.clamp(4, 64));
-        Self { offsets, common, alive, bytes: end.next_multiple_of(align) }
+        Self { offsets, common, alive, waiting, bytes: end.next_multiple_of(align) }
     }
 }
 

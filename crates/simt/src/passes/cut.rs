@@ -13,8 +13,15 @@ use crate::runtime::Wait;
 /// The most instructions that are run again in place of saving their result.
 const RECOMPUTED: u32 = 24;
 
-/// In `lockstep`, all ways into a region are alike. Lanes may run `split` blocks at different times.
-pub fn run(f: &mut Function, order: &Order, regions: &Regions, split: &Set<Block>, lockstep: bool) {
+/// In `lockstep`, all ways into a region are alike. Lanes may run `split` blocks at different times,
+/// and arrive at different times at the entries that are reached `in_turns`.
+pub fn run(
+    f: &mut Function,
+    order: &Order,
+    regions: &Regions,
+    [split, in_turns]: [&Set<Block>; 2],
+    lockstep: bool,
+) {
     // What a thread loads stays its own, since a race could give each something else.
     let common = lockstep.then(|| {
         Flow::new(f, order, |_, inst, flow| match inst.op.is_pure() {
@@ -35,6 +42,12 @@ pub fn run(f: &mut Function, order: &Order, regions: &Regions, split: &Set<Block
         cutter.survey(block);
     }
     for (entry, point) in cutter.f.entries.clone().into_iter().zip(0..) {
+        if in_turns.contains(entry) {
+            for param in cutter.f.blocks[entry].params.clone() {
+                let slot = cutter.slot(param);
+                cutter.f.slots[slot].whole = false;
+            }
+        }
         cutter.suspend_before(entry, point, order, regions, lockstep);
     }
     for &block in &order.blocks {

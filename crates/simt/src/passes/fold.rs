@@ -117,9 +117,13 @@ fn with_constant(s: &mut Simplifier<'_>, op: IntOp, x: Value, c: u64, ty: Type) 
             let kept = [(a, b), (b, a)].into_iter().find(|&(_, other)| vanishes(other))?.0;
             Some(binary(s, op, kept, c))
         }
-        (And, _, _) if ty == Type::I64 && c == Type::I32.ones() => {
+        (And, _, _)
+            if ty == Type::I64
+                && (c == Type::I32.ones() || (c >> 32 == 0 && is_widened(s, x, Type::I32, 0))) =>
+        {
             let low = resize(s, x, Type::I32, false);
-            Some(resize(s, low, ty, false))
+            let kept = binary(s, And, low, c);
+            Some(resize(s, kept, ty, false))
         }
         (Add, Some((convert @ Op::ToGeneric(_), &[offset])), _)
             if i32::try_from(c as i64).is_ok() =>

@@ -16,22 +16,22 @@ use crate::ir::{
 const SCALAR_OPERATION: u32 = 3;
 const VECTOR_OPERATION: u32 = 1;
 const GATHER: u32 = 15;
-const UNPREDICTABLE_BRANCH: u32 = 30;
+pub const UNPREDICTABLE_BRANCH: u32 = 30;
 /// Lists differ in length, so a gang makes about this many trips for each that a lane needs.
 const IDLENESS: u32 = 2;
 const PREFETCH_BYTES: u64 = 1536;
 
-/// `f` must be in loop form, and stays so.
-pub fn run(f: &mut Function, order: &Order, flow: &Flow, strides: &Strides) {
+/// `f` must be in loop form, and stays so. The loops that `copies` head are taken in any case.
+pub fn run(f: &mut Function, order: &Order, flow: &Flow, strides: &Strides, copies: &Set<Block>) {
     let mut taken: Set<Loop> = Set::new();
     let mut chosen = Vec::new();
     let remainders = remainders(f, order);
     for (this, data) in order.loops.all.iter().rev() {
-        let mut blocks = order.between(data.header, data.latches[0]).to_vec();
-        blocks.retain(|&block| order.loops.contains(this, block));
+        let blocks = order.blocks_of(this);
         let is_inside = order.loops.around(data.header).any(|around| taken.contains(around));
         let is_short = f.blocks[data.header].params.iter().any(|&param| remainders.contains(param));
-        if !is_inside && !is_short && is_faster_by_lane(f, flow, strides, &blocks) {
+        let is_faster = || !is_short && is_faster_by_lane(f, flow, strides, &blocks);
+        if !is_inside && (copies.contains(data.header) || is_faster()) {
             taken.insert(this);
             chosen.push(blocks);
         }
@@ -54,7 +54,7 @@ fn remainders(f: &Function, order: &Order) -> Set<Value> {
         .after(insts.filter(is_small).map(|it| it.results[0]))
 }
 
-fn is_faster_by_lane(f: &Function, flow: &Flow, strides: &Strides, blocks: &[Block]) -> bool {
+pub fn is_faster_by_lane(f: &Function, flow: &Flow, strides: &Strides, blocks: &[Block]) -> bool {
     let inside: Set<Block> = blocks.iter().copied().collect();
     let on = LoopValues::new(f, blocks);
     let (mut scalar, mut vector, mut has_lists) = (0, 0, false);

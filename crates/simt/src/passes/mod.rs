@@ -19,6 +19,7 @@ pub mod records;
 pub mod reducible;
 pub mod simplify;
 pub mod ssa;
+pub mod stragglers;
 mod taint;
 
 use crate::analysis::Cfg;

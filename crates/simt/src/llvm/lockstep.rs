@@ -1,0 +1,152 @@
+//! A block in lockstep: for each region, a loop over its gangs.
+
+use rustc_hash::FxHashMap;
+
+use super::Emitter;
+use super::writer::{Label, Memory, Odds, Reg, Ty};
+use crate::analysis::Busy;
+use crate::ir::{Op, Pause};
+use crate::runtime::Trap;
+
+/// The regions that a block runs from one barrier to the next.
+struct Stage {
+    first: usize,
+    /// For each of the others, the variable that says whether any lane waits for it.
+    wanted: FxHashMap<usize, Reg>,
+    /// The variable that names the stage that the gangs go to next, where 0 is none.
+    next: Reg,
+    successors: Vec<u32>,
+    /// Whether one of those must know which lanes have exited.
+    tracks_exits: bool,
+}
+
+impl Emitter<'_> {
+    pub fn lockstep(&mut self) {
+        let (w, kernel) = (self.w, self.kernel);
+        let starts: Vec<Label> = self.f.entries.iter().map(|_| w.label()).collect();
+        let (next, done, disagreed) = (w.alloca(Ty::I32), w.label(), w.label());
+        w.jump(starts[0]);
+        for first in (0..starts.len()).filter(|&region| kernel.regions[region].stage == region) {
+            w.start(starts[first]);
+            let stage = self.begin_stage(first, next);
+            self.sweep(&stage, first);
+            for region in kernel.rest_of_stage(first) {
+                let [test, body, after] = [(); 3].map(|()| w.label());
+                let wanted = stage.wanted[&region];
+                w.jump(test);
+                w.start(test);
+                w.branch(w.load(Ty::I1, wanted, Memory::Private), Odds::Unknown, body, after);
+                w.start(body);
+                w.store(Ty::I1.of(0), wanted, Memory::Private);
+                self.sweep(&stage, region);
+                w.jump(test);
+                w.start(after);
+            }
+            let cases = stage.successors.iter().map(|&point| (point, starts[point as usize]));
+            let otherwise = if stage.successors.len() > 1 { disagreed } else { done };
+            w.switch(w.load(Ty::I32, next, Memory::Private), otherwise, cases.chain([(0, done)]));
+        }
+        w.start(disagreed);
+        self.trap(Trap::DivergentBarrier, kernel.offset);
+        w.start(done);
+        w.line(format_args!("ret void"));
+    }
+
+    fn begin_stage(&self, first: usize, next: Reg) -> Stage {
+        let (w, kernel) = (self.w, self.kernel);
+        w.store(Ty::I32.of(0), next, Memory::Private);
+        let flag = |region| {
+            let wanted = w.alloca(Ty::I1);
+            w.store(Ty::I1.of(0), wanted, Memory::Private);
+            (region, wanted)
+        };
+        let wanted: FxHashMap<usize, Reg> = kernel.rest_of_stage(first).map(flag).collect();
+        let regions = kernel.rest_of_stage(first).chain([first]);
+        let mut successors: Vec<u32> = regions.flat_map(|it| self.successors(it)).collect();
+        successors.retain(|&point| !wanted.contains_key(&(point as usize)));
+        successors.sort_unstable();
+        successors.dedup();
+        let tracks_exits = successors.iter().any(|&it| !kernel.regions[it as usize].complete);
+        Stage { first, wanted, next, successors, tracks_exits }
+    }
+
+    /// Runs each gang through a region.
+    fn sweep(&mut self, stage: &Stage, region: usize) {
+        let (w, gangs) = (self.w, self.gang_count());
+        let busy = self.kernel.regions[region].busy.filter(|_| !stage.tracks_exits);
+        w.repeat(Ty::I32.of(0), |number| {
+            self.gang = self.locate_gang(number);
+            let end = w.label();
+            let lanes = self.take_lanes(stage, region, end);
+            let suspend = |e: &Emitter<'_>, _: Pause, point: u32| e.wait_for(stage, point);
+            self.region(self.blocks_of(region), lanes, end, &suspend);
+            w.start(end);
+            let following = w.binary("add nuw nsw", number, 1);
+            let exists = w.compare("icmp ult", following, gangs);
+            (following, busy.map_or(exists, |busy| w.and(exists, self.last_lane_is(busy))))
+        });
+        for inst in self.blocks_of(region).iter().flat_map(|&it| &self.f.blocks[it].insts) {
+            if let Op::Save(slot) = inst.op {
+                self.publish(slot);
+            }
+        }
+    }
+
+    /// The gang's lanes that wait for a region. With none, it goes to `end`.
+    fn take_lanes(&self, stage: &Stage, region: usize, end: Label) -> Reg {
+        let (w, is_first) = (self.w, region == stage.first);
+        let place = if is_first { self.alive() } else { self.waiting(region) };
+        let complete = self.kernel.regions[region].complete;
+        let lanes =
+            if complete { self.gang.occupied } else { w.load(Ty::I32, place, Memory::State) };
+        let clear = |place: Reg| w.store(Ty::I32.of(0), place, Memory::State);
+        if is_first {
+            self.kernel.rest_of_stage(region).for_each(|later| clear(self.waiting(later)));
+        }
+        if stage.tracks_exits || !is_first {
+            clear(place);
+        }
+        if !complete {
+            let some = w.label();
+            w.branch(w.ne(lanes, 0), Odds::Mostly, some, end);
+            w.start(some);
+        }
+        lanes
+    }
+
+    /// Leaves the active lanes waiting for region number `point`.
+    fn wait_for(&self, stage: &Stage, point: u32) {
+        let w = self.w;
+        let join = |place: Reg| {
+            let earlier = w.load(Ty::I32, place, Memory::State);
+            w.store(w.or(earlier, self.mask.bits), place, Memory::State);
+        };
+        if let Some(&wanted) = stage.wanted.get(&(point as usize)) {
+            w.store(Ty::I1.of(1), wanted, Memory::Private);
+            return join(self.waiting(point as usize));
+        }
+        let mut chosen = Ty::I32.of(point.into());
+        if stage.successors.len() > 1 {
+            let earlier = w.load(Ty::I32, stage.next, Memory::Private);
+            let agrees = w.or(w.eq(earlier, 0), w.eq(earlier, chosen));
+            chosen = w.select(agrees, chosen, Ty::I32.of(-1));
+        }
+        w.store(chosen, stage.next, Memory::Private);
+        if stage.tracks_exits {
+            join(self.alive());
+        }
+    }
+
+    fn last_lane_is(&self, busy: Busy) -> Reg {
+        let last = self.w.and(self.w.lshr(self.bits(busy.predicate), self.width - 1), 1);
+        self.w.eq(last, u32::from(busy.holds))
+    }
+
+    fn alive(&self) -> Reg {
+        self.w.offset(self.gang.state, self.state.alive)
+    }
+
+    fn waiting(&self, region: usize) -> Reg {
+        self.w.offset(self.gang.state, self.state.waiting[region])
+    }
+}
