@@ -13,6 +13,9 @@ use crate::process::{Run, repository};
 
 type Probe = fn(&Bench) -> Result<Vec<Figure>>;
 
+/// How often two programs that are compared take turns, since a shared machine's speed drifts.
+const TURNS: usize = 5;
+
 const PROBES: [(&str, Probe); 8] = [
     ("start-up", start_up),
     ("bandwidth", bandwidth),
@@ -91,10 +94,14 @@ fn bandwidth(bench: &Bench) -> Result<Vec<Figure>> {
     let flags = "-std=c++17 -O3 -mavx2 -mfma -fopenmp";
     let ceilings = bench.build(Command::new("g++"), flags, "ceilings.cpp")?;
     let mut probe = bench.cuda("bandwidth")?;
-    let text = Command::new(ceilings).env("OMP_PROC_BIND", "true").read()?;
-    let triad = text.lines().find(|line| line.starts_with("triad")).unwrap_or_default();
-    let [ordinary, streaming] = numbers(triad)?;
-    let [kernel, to, within, from] = numbers(&probe.read()?)?;
+    let mut best = [0.0_f64; 6];
+    for _ in 0..TURNS {
+        let text = Command::new(&ceilings).env("OMP_PROC_BIND", "true").read()?;
+        let triad = text.lines().find(|line| line.starts_with("triad")).unwrap_or_default();
+        let rates: [f64; 6] = numbers(&format!("{triad} {}", probe.read()?))?;
+        best = std::array::from_fn(|index| best[index].max(rates[index]));
+    }
+    let [ordinary, streaming, kernel, to, within, from] = best;
     // Each is held to the ceiling for its own kind of store.
     let rates = [
         ("A triad kernel, over the C++ triad", [kernel, ordinary]),
@@ -116,7 +123,7 @@ fn cores(bench: &Bench) -> Result<Vec<Figure>> {
 fn compile_time(bench: &Bench) -> Result<Vec<Figure>> {
     let mut probe = bench.cuda("length")?;
     let mut best = [f64::INFINITY; 6];
-    for _ in 0..3 {
+    for _ in 0..TURNS {
         let times: [f64; 6] = numbers(&probe.env("CUDA_CACHE_DISABLE", "1").read()?)?;
         best = std::array::from_fn(|index| best[index].min(times[index]));
     }

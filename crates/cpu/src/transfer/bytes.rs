@@ -80,6 +80,8 @@ unsafe fn stream_lines(to: *mut u8, from: *const u8, length: usize) {
     unsafe {
         std::arch::asm!(
             "2:",
+            // The processor's own prefetcher starts afresh on every page.
+            "prefetcht0 [{from} + {at} + 2048]",
             ".irp part, 0, 16, 32, 48",
             "movups {value}, [{from} + {at} + \\part]",
             "movntps [{to} + {at} + \\part], {value}",
