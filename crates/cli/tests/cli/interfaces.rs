@@ -140,6 +140,8 @@ fn cuda_12_programs_get_the_runtime_of_cuda_12() {
     let folders = [("old", CUDA_12.root()), ("new", NVCC.root()), ("tests", repository("tests"))];
     scratch.command("sh").args(["-ec", build]).envs(folders.clone()).run().success();
     scratch.gantry("run -- sh -ec").arg(run).envs(folders).run().prints("PASS\nPASS\nPASS\n");
+    // Started directly, a program is first searched for NVIDIA's static runtime.
+    scratch.gantry("run -- ./static").arg(repository("tests/clients/kernels.ptx")).run().passes();
 }
 
 fn a_program_that_needs_cublas_is_refused_by_name() {

@@ -66,6 +66,13 @@ pub fn has_static_cudart(file: &[u8]) -> bool {
     let loads_the_driver =
         holds(".rodata", "libcuda.so.1\0") && holds(".rodata", "cuGetExportTable\0");
     let is_cudart_itself = holds(".dynstr", "libcudart.so");
-    holds(".strtab", "libcudart_static_")
+    // NVIDIA hides its own names behind hashes. gantry's static runtime has a similar file name.
+    let names = elf.section(".strtab").map_or(&[][..], |section| section.contents.data);
+    let prefix = "libcudart_static_";
+    let is_hashed = |at: usize| {
+        let hash = names[at + prefix.len()..].first_chunk::<32>();
+        hash.is_some_and(|hash| hash.iter().all(u8::is_ascii_hexdigit))
+    };
+    memchr::memmem::find_iter(names, prefix).any(is_hashed)
         || (loads_the_driver && !is_cudart_itself && elf.section(".nvFatBinSegment").is_some())
 }
