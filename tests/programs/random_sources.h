@@ -35,7 +35,8 @@ BOTH inline unsigned recurse(unsigned n, unsigned seed) {
 #define THREAD(Name, ...)                                                                      \
   struct Name {                                                                                \
     BOTH static void run(const unsigned* input, unsigned* output, unsigned argument,           \
-                         unsigned threads, unsigned block, uint3 tid, dim3 size) {             \
+                         unsigned blocks, unsigned block, uint3 tid, dim3 size) {              \
+      const unsigned threads = blocks * size.x * size.y * size.z;                              \
       const unsigned index = (tid.z * size.y + tid.y) * size.x + tid.x;                        \
       const unsigned global = block * size.x * size.y * size.z + index;                        \
       unsigned r[] = {global, index, block, argument, global * global, 7};                     \
@@ -47,8 +48,8 @@ BOTH inline unsigned recurse(unsigned n, unsigned seed) {
   };
 
 template <class Thread>
-__global__ void on_device(const unsigned* input, unsigned* output, unsigned argument, unsigned threads) {
-  Thread::run(input, output, argument, threads, blockIdx.x, threadIdx, blockDim);
+__global__ void on_device(const unsigned* input, unsigned* output, unsigned argument) {
+  Thread::run(input, output, argument, gridDim.x, blockIdx.x, threadIdx, blockDim);
 }
 
 template <class Thread>
@@ -57,10 +58,10 @@ void compare(int seed, unsigned blocks, dim3 size) {
   std::vector<unsigned> input(kInputWords), wanted(kOutputWords * threads + kCounters);
   for (unsigned word = 0; word < kInputWords; ++word) input[word] = word * 0x9e3779b9 >> word % 29;
   DeviceArray<unsigned> in(input), out(wanted);
-  on_device<Thread><<<blocks, size>>>(in.ptr, out.ptr, kArgument, threads);
+  on_device<Thread><<<blocks, size>>>(in.ptr, out.ptr, kArgument);
   for (unsigned t = 0; t < threads; ++t) {
     const uint3 tid = {t % size.x, t / size.x % size.y, t / size.x / size.y % size.z};
-    Thread::run(input.data(), wanted.data(), kArgument, threads, t / (threads / blocks), tid, size);
+    Thread::run(input.data(), wanted.data(), kArgument, blocks, t / (threads / blocks), tid, size);
   }
   const auto got = out.read();
   if (got != wanted) std::printf("seed %d differs\n", seed);

@@ -52,6 +52,7 @@ fn value(source: Source) -> String {
         Source::GlobalIndex => "global".into(),
         Source::Lane => "(index % 32)".into(),
         Source::BlockId => "block".into(),
+        Source::GridSize => "blocks".into(),
         Source::Argument => "argument".into(),
         Source::Disguised => "(argument + (global >> 20))".into(),
         Source::Trip(depth) => format!("trip[{depth}]"),
@@ -140,7 +141,7 @@ impl Writer<'_> {
                     self.statements(otherwise)
                 )
             }
-            Loop { depth, trips, skip, ref first, ref second } => {
+            Loop { depth, trips, skip, ref first, ref second, .. } => {
                 self.labels += 1;
                 let label = self.labels;
                 let (first, second) = (self.statements(first), self.statements(second));
