@@ -218,7 +218,11 @@ impl Llvm {
                     ["target-cpu", "target-features"].map(|key| self.attribute(module, key));
                 [triple.into_bytes(), cpu, features].map(c_string)
             } else if triple.is_empty() {
-                host.clone()
+                let mut host = host.clone();
+                if !features.is_empty() {
+                    host[2] = c_string([host[2].as_bytes(), b",", &features].concat());
+                }
+                host
             } else {
                 [triple, cpu, features].map(c_string)
             };

@@ -1,8 +1,8 @@
 //! The messages between gantry and its LLVM helper: lists of byte strings, each after its length.
 //!
 //! A request is `[task, input, passes, triple, cpu, features]`, where an empty triple means the
-//! host. A reply is `[DONE, output]` or `[FAILED, reason]`. The helper begins with a reply that
-//! says whether LLVM loaded.
+//! host, with any features added to its own. A reply is `[DONE, output]` or `[FAILED, reason]`. The
+//! helper begins with a reply that says whether LLVM loaded.
 
 use std::io::{self, Read};
 

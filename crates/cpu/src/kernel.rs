@@ -9,7 +9,7 @@ use gantry_simt::{BlockShape, Options};
 use crate::code::Code;
 use crate::module::Program;
 use crate::sys::lock;
-use crate::{device, host};
+use crate::device;
 
 /// How many block shapes get code of their own. Further ones share more general code.
 const EXACT_SHAPES: usize = 4;
@@ -45,8 +45,7 @@ impl CpuKernel {
             Err(shape) => shape,
         };
         let settings = &self.program.process.settings;
-        let isa = if settings.portable { gantry_simt::Isa::Portable } else { host::isa() };
-        let mut options = Options::new(isa, shape);
+        let mut options = Options::new(settings.isa, shape);
         options.stack_bytes = stack_bytes;
         options.gang_width = settings.gang_width;
         options.optimize = settings.optimize;

@@ -6,6 +6,7 @@ use std::str::FromStr;
 use std::time::Duration;
 
 use gantry_device::{Error, Result};
+use gantry_simt::Isa;
 
 const MAX_THREADS: u32 = 1024;
 const DEFAULT_CACHE_BYTES: u64 = 256 << 20;
@@ -20,8 +21,8 @@ pub struct Settings {
     pub timeout: Option<Duration>,
     pub gang_width: Option<u32>,
     pub optimize: bool,
-    /// Whether to emit the IR that a processor without AVX2 would get.
-    pub portable: bool,
+    /// The vector extension that code is generated for.
+    pub isa: Isa,
     /// Where each kernel's IR and object file are written.
     pub dump_folder: Option<PathBuf>,
     pub perf_map: bool,
@@ -50,7 +51,7 @@ impl Settings {
             timeout: seconds("GANTRY_CPU_TIMEOUT")?,
             gang_width: number("GANTRY_CPU_GANG_WIDTH", "4, 8, 16 or 32", is_width)?,
             optimize: switch("GANTRY_CPU_OPTIMIZE")?.unwrap_or(true),
-            portable: switch("GANTRY_CPU_PORTABLE")?.unwrap_or(false),
+            isa: crate::host::isa().min(newest_isa("GANTRY_CPU_MAX_ISA")?),
             dump_folder: path("GANTRY_CPU_DUMP"),
             perf_map: switch("GANTRY_CPU_PERF_MAP")?.unwrap_or(false),
             llvm: path("GANTRY_LLVM"),
@@ -76,6 +77,16 @@ fn switch(name: &str) -> Result<Option<bool>> {
     Ok(number(name, "0 or 1", |value: u32| value <= 1)?.map(|value| value == 1))
 }
 
+fn newest_isa(name: &str) -> Result<Isa> {
+    let read = |text: &str| match text {
+        "portable" => Some(Isa::Portable),
+        "avx2" => Some(Isa::Avx2),
+        "avx512" => Some(Isa::Avx512),
+        _ => None,
+    };
+    Ok(variable(name, "portable, avx2 or avx512", read)?.unwrap_or(Isa::Avx512))
+}
+
 fn seconds(name: &str) -> Result<Option<Duration>> {
     let is_valid = |seconds: f64| (1e-3..1e9).contains(&seconds);
     Ok(number(name, "a number of seconds, at least 0.001", is_valid)?.map(Duration::from_secs_f64))
@@ -86,9 +97,13 @@ fn number<T: FromStr + Copy>(
     expected: &str,
     is_valid: impl Fn(T) -> bool,
 ) -> Result<Option<T>> {
+    variable(name, expected, |text| text.parse().ok().filter(|&value| is_valid(value)))
+}
+
+fn variable<T>(name: &str, expected: &str, read: impl Fn(&str) -> Option<T>) -> Result<Option<T>> {
     let Some(text) = env::var_os(name).filter(|text| !text.is_empty()) else { return Ok(None) };
-    match text.to_string_lossy().trim().parse() {
-        Ok(value) if is_valid(value) => Ok(Some(value)),
-        _ => Err(Error::System(format!("{name} is `{}`, but must be {expected}", text.display()))),
+    match read(text.to_string_lossy().trim()) {
+        None => Err(Error::System(format!("{name} is `{}`, but must be {expected}", text.display()))),
+        value => Ok(value),
     }
 }

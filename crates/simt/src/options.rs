@@ -26,8 +26,8 @@ impl Options {
     }
 }
 
-/// A vector extension, as far as it changes the IR that is best to emit.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+/// A vector extension, as far as it changes the IR that is best to emit. Oldest first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub enum Isa {
     /// Any processor: no target intrinsics are used.
     Portable,

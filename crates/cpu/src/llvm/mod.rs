@@ -32,6 +32,9 @@ pub struct Target<'a> {
 impl Target<'_> {
     /// This machine.
     pub const HOST: Self = Self { triple: "", cpu: "", features: "" };
+
+    /// This machine, as if AVX2 were its newest vector extension.
+    pub const HOST_WITHOUT_AVX512: Self = Self { features: "-avx512f", ..Self::HOST };
 }
 
 /// Verifies IR, runs a pipeline of passes over it, and returns a position-independent object file.

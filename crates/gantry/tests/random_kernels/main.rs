@@ -75,7 +75,8 @@ fn every_setting_matches_the_model() {
         ("GANTRY_CPU_GANG_WIDTH", "16"),
         ("GANTRY_CPU_GANG_WIDTH", "32"),
         ("GANTRY_CPU_OPTIMIZE", "0"),
-        ("GANTRY_CPU_PORTABLE", "1"),
+        ("GANTRY_CPU_MAX_ISA", "portable"),
+        ("GANTRY_CPU_MAX_ISA", "avx2"),
         ("GANTRY_CPU_THREADS", "1"),
         // Checks must not change a result.
         (gantry_cpu::check::FILE_VARIABLE, "/dev/null"),
