@@ -84,6 +84,16 @@ impl Area {
         Ok(self.0.as_ref().map_or(null_mut(), Fenced::start))
     }
 
+    /// Makes pages present that only idle lanes reach. A masked access would never do that, and
+    /// would take hundreds of cycles each time.
+    fn map_in(&mut self, offsets: [usize; 2]) {
+        let Some(area) = &self.0 else { return };
+        for offset in offsets.into_iter().filter(|&offset| offset < area.bytes()) {
+            // SAFETY: the byte is within the area, and no block is running in it.
+            unsafe { area.start().add(offset).write_volatile(0) };
+        }
+    }
+
     fn offset_of(&self, address: u64) -> Option<i64> {
         self.0.as_ref()?.offset_of(address)
     }
@@ -177,6 +187,8 @@ impl Frame {
         let gaps = if code.layout.checks.is_some() { code.layout.static_shared_bytes } else { 0 };
         let shared_bytes = (SHARED_BYTES_PER_MULTIPROCESSOR + gaps) as usize + 2 * SHARED_SLACK;
         block.shared = self.shared.reserve(shared_bytes, map_shared)?.wrapping_add(SHARED_SLACK);
+        let used = (code.layout.static_shared_bytes + grid.dynamic_shared_bytes) as usize;
+        self.shared.map_in([SHARED_SLACK - 1, 2 * SHARED_SLACK + used - 1]);
         block.local = self.local.reserve(code.layout.local_area(grid.block), Fenced::new)?;
         block.state = self.state.reserve(code.layout.state_area(grid.block), Fenced::new)?;
         block.function_base = code.program.function_base;
