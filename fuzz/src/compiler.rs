@@ -29,7 +29,7 @@ fn options(number: usize) -> Options {
     let exact = [[1, 1, 1], [256, 1, 1], [33, 1, 1], [16, 16, 1], [5, 3, 2]].map(Exact);
     let block = pick(number, &[&exact[..], &[Line, Any]].concat());
     let mut options = Options::new(pick(number, &[Isa::Avx2, Isa::Avx512, Isa::Portable]), block);
-    options.gang_width = pick(number, &[None, Some(4), Some(8), Some(16), Some(32)]);
+    options.gang_width = pick(number, &[None, Some(4), Some(8), Some(16), Some(32), Some(64)]);
     options.optimize = pick(number, &[true, true, true, false]);
     options.check = number % 11 < 3;
     options

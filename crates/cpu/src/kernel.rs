@@ -7,9 +7,9 @@ use gantry_ptx::Space;
 use gantry_simt::{BlockShape, Options};
 
 use crate::code::Code;
+use crate::device;
 use crate::module::Program;
 use crate::sys::lock;
-use crate::device;
 
 /// How many block shapes get code of their own. Further ones share more general code.
 const EXACT_SHAPES: usize = 4;

@@ -6,7 +6,7 @@ use std::str::FromStr;
 use std::time::Duration;
 
 use gantry_device::{Error, Result};
-use gantry_simt::Isa;
+use gantry_simt::{GANG_WIDTHS, Isa};
 
 const MAX_THREADS: u32 = 1024;
 const DEFAULT_CACHE_BYTES: u64 = 256 << 20;
@@ -41,7 +41,7 @@ impl Settings {
             number("GANTRY_CPU_MEMORY_MIB", "a number above 0", |count: u32| count > 0)?;
         // Programs that fill a device keep a copy on the host, and here that is the same memory.
         let default_memory = || crate::host::memory_bytes() / 2;
-        let is_width = |width| [4, 8, 16, 32].contains(&width);
+        let is_width = |width| GANG_WIDTHS.contains(&width);
         // CUDA's own variables are read as leniently as its driver reads them.
         let cuda = |name| env::var(name).ok()?.trim().parse::<u64>().ok();
         let cache_is_on = cuda("CUDA_CACHE_DISABLE").unwrap_or(0) == 0;
@@ -49,7 +49,7 @@ impl Settings {
             threads: threads.unwrap_or_else(|| crate::host::usable_cores().min(MAX_THREADS)),
             memory_bytes: mebibytes.map_or_else(default_memory, |count| u64::from(count) << 20),
             timeout: seconds("GANTRY_CPU_TIMEOUT")?,
-            gang_width: number("GANTRY_CPU_GANG_WIDTH", "4, 8, 16 or 32", is_width)?,
+            gang_width: number("GANTRY_CPU_GANG_WIDTH", "4, 8, 16, 32 or 64", is_width)?,
             optimize: switch("GANTRY_CPU_OPTIMIZE")?.unwrap_or(true),
             isa: crate::host::isa().min(newest_isa("GANTRY_CPU_MAX_ISA")?),
             dump_folder: path("GANTRY_CPU_DUMP"),
@@ -103,7 +103,9 @@ fn number<T: FromStr + Copy>(
 fn variable<T>(name: &str, expected: &str, read: impl Fn(&str) -> Option<T>) -> Result<Option<T>> {
     let Some(text) = env::var_os(name).filter(|text| !text.is_empty()) else { return Ok(None) };
     match read(text.to_string_lossy().trim()) {
-        None => Err(Error::System(format!("{name} is `{}`, but must be {expected}", text.display()))),
+        None => {
+            Err(Error::System(format!("{name} is `{}`, but must be {expected}", text.display())))
+        }
         value => Ok(value),
     }
 }

@@ -2,11 +2,11 @@
 
 use crate::analysis::{Cfg, Loops, Scope, Shape};
 use crate::ir::{Function, Inst, Op, Space, Type};
-use crate::options::{BlockShape, Options};
+use crate::options::{BlockShape, GANG_WIDTHS, Isa, Options};
 use crate::runtime::WARP;
 
-/// Two AVX2 registers of words: enough independent work to hide latency, with few spills.
-const PREFERRED_WIDTH: u32 = 16;
+/// The width that wastes few lanes on blocks of any shape.
+const USUAL_WIDTH: u32 = 16;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Gangs {
@@ -27,15 +27,18 @@ impl Gangs {
         if sees_warps(f) {
             return Self::warps(block);
         }
-        let forced = options.gang_width.filter(|width| [4, 8, 16, 32].contains(width));
+        // A report to the checker holds one warp.
+        let widest = if options.check { WARP as u32 } else { u32::MAX };
+        let forced = options.gang_width.filter(|width| GANG_WIDTHS.contains(width));
+        let forced = forced.map(|width| width.min(widest));
         let BlockShape::Exact([x, y, z]) = block else {
-            return Self { block, width: forced.unwrap_or(PREFERRED_WIDTH), follow_rows: true };
+            return Self { block, width: forced.unwrap_or(USUAL_WIDTH), follow_rows: true };
         };
-        let narrower_fits = x.next_multiple_of(8) < x.next_multiple_of(PREFERRED_WIDTH) && x < 32;
-        let width = forced.unwrap_or(match narrower_fits {
-            true => 8,
-            false if x % 32 == 0 && is_long_formula(f) => 32,
-            false => PREFERRED_WIDTH,
+        let narrower_fits = x.next_multiple_of(8) < x.next_multiple_of(USUAL_WIDTH) && x < 32;
+        let width = forced.unwrap_or_else(|| {
+            let best = best_width(f, options.isa).min(widest);
+            let fitting = [best, best / 2].into_iter().find(|it| *it >= USUAL_WIDTH && x % it == 0);
+            fitting.unwrap_or(if narrower_fits { 8 } else { USUAL_WIDTH })
         });
         // Rows this short would leave most lanes idle.
         if 2 * x <= width && y * z > 1 {
@@ -86,6 +89,12 @@ impl Gangs {
             thread_index: counting(aligned),
         }
     }
+}
+
+/// Two registers of words are enough independent work to hide latency, with few spills.
+fn best_width(f: &Function, isa: Isa) -> u32 {
+    let words = if isa == Isa::Avx512 { 16 } else { 8 };
+    if is_long_formula(f) { 4 * words } else { 2 * words }
 }
 
 /// Whether the kernel is little but a long chain of `f32` arithmetic. One gang's chain then fills

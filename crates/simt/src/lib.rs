@@ -15,7 +15,7 @@ pub mod runtime;
 mod schedule;
 
 pub use error::{Error, ErrorKind};
-pub use options::{BlockShape, Isa, Options};
+pub use options::{BlockShape, GANG_WIDTHS, Isa, Options};
 
 use lower::{MAX_LOCAL_BYTES, Program};
 use passes::*;
@@ -103,11 +103,16 @@ fn prepare(
     limits::loop_depth(&f, span)?;
     ssa::construct(&mut f);
     optimize(&mut f);
-    directed_fma::run(&mut f);
+    if options.isa != Isa::Avx512 {
+        directed_fma::run(&mut f);
+    }
     let pointers = analysis::pointer_arguments(&f);
     let sites = options.check.then(|| check::run(&mut f, &module.source));
     addresses::run(&mut f, local_bytes);
     optimize(&mut f);
+    if options.optimize {
+        joins::run(&mut f);
+    }
     loop_form::run(&mut f);
     if options.optimize {
         prefetch::run(&mut f, options.block);

@@ -2,6 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
+/// The numbers of threads that a gang can have.
+pub const GANG_WIDTHS: [u32; 5] = [4, 8, 16, 32, 64];
+
 /// Everything besides the PTX that the generated code depends on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Options {
@@ -11,7 +14,7 @@ pub struct Options {
     pub block: BlockShape,
     /// Each thread's stack, for calls that stay calls and for `alloca`.
     pub stack_bytes: u32,
-    /// Forces a gang width (4, 8, 16 or 32) on kernels that allow a choice.
+    /// Forces one of the [`GANG_WIDTHS`] on kernels that allow a choice.
     pub gang_width: Option<u32>,
     /// Off, only the passes that correctness needs are run. The results must be the same.
     pub optimize: bool,

@@ -74,6 +74,7 @@ fn every_setting_matches_the_model() {
         ("GANTRY_CPU_GANG_WIDTH", "8"),
         ("GANTRY_CPU_GANG_WIDTH", "16"),
         ("GANTRY_CPU_GANG_WIDTH", "32"),
+        ("GANTRY_CPU_GANG_WIDTH", "64"),
         ("GANTRY_CPU_OPTIMIZE", "0"),
         ("GANTRY_CPU_MAX_ISA", "portable"),
         ("GANTRY_CPU_MAX_ISA", "avx2"),

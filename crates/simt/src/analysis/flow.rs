@@ -27,13 +27,14 @@ impl Scope {
 
     /// The shape of an instruction's results.
     pub fn shape(&self, f: &Function, inst: &Inst, of: impl Fn(Value) -> Shape) -> Shape {
-        let is_gang = self.width as usize <= WARP;
+        let is_gang = self.width < Self::BLOCK.width;
         let uniform_if = |holds: bool| if holds { Shape::UNIFORM } else { Shape::Varying };
         let uniform_arg = |index: usize| of(inst.args[index]).is_uniform();
         match inst.op {
             Op::Special(Special::ThreadId(axis)) => self.thread_id[usize::from(axis)],
             Op::Special(Special::ThreadIndex) => self.thread_index,
             Op::Special(Special::GangLane) if is_gang => Shape::Linear { stride: 1, zeros: 64 },
+            Op::Special(Special::WarpLane) if self.width as usize > WARP => Shape::Varying,
             Op::Special(Special::WarpLane | Special::GangLane) => {
                 let aligned = self.thread_index.lane_bits(f.ty(inst.results[0]), self.width);
                 aligned.map_or(Shape::Varying, |_| self.thread_index)

@@ -19,7 +19,7 @@ pub enum Op {
     Truncate,
     /// Arithmetic on 32- or 64-bit floats, rounded to nearest.
     Float(FloatOp),
-    /// An `f32` fused multiply-add with another rounding, until it is expanded.
+    /// An `f32` fused multiply-add with another rounding. It is expanded, except for AVX-512.
     DirectedFma(Rounding),
     FloatCompare(FloatTest),
     /// Between IEEE formats, rounded to nearest: 16 and 32 bits, or 32 and 64.
@@ -180,6 +180,9 @@ pub enum FloatOp {
     Extreme {
         greater: bool,
     },
+    /// `(value, bound)`. A value that is NaN stays so.
+    AtLeast,
+    AtMost,
     /// Clamps to `[+0, 1]`, with NaN going to 0.
     Saturate,
     ToIntegral(Rounding),

@@ -4,7 +4,7 @@ use super::Emitter;
 use super::lanes::Lanes;
 use super::writer::{Memory, Reg, Ty};
 use crate::analysis::{Flow, Index};
-use crate::ir::{Function, Inst, Op, Space, Value};
+use crate::ir::{Function, Inst, IntOp, Op, Space, Value};
 
 /// `base + scale * index`, with the index sign- or zero-extended.
 #[derive(Clone, Copy)]
@@ -59,8 +59,8 @@ impl Emitter<'_> {
     /// move into the pointer.
     fn offset_into(&self, area: Reg, offset: Value, memory: Memory) -> Address {
         let w = self.w;
-        let small = self.sums.get(&offset).filter(|(_, constant)| constant.abs() < 1 << 24);
-        let (offset, constant) = small.copied().unwrap_or((offset, 0));
+        let sum = self.with_constant(IntOp::Add, offset);
+        let (offset, constant) = sum.filter(|(_, it)| it.abs() < 1 << 24).unwrap_or((offset, 0));
         let index = self.lanes(offset);
         let run = match index {
             Lanes::Linear { base, stride } if stride.abs() < 1 << 24 => {

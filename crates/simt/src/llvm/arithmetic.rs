@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 
 use super::Emitter;
-use super::division::{is_safe_divisor, quotient, quotient_by_scalar};
+use super::division::{high_product, is_safe_divisor, quotient, quotient_by_scalar};
 use super::lanes::{Lanes, Mask};
 use super::writer::{Reg, Ty, Writer};
 use crate::analysis::Shape;
@@ -15,6 +15,13 @@ impl Emitter<'_> {
     pub fn arithmetic(&self, inst: &Inst) -> Lanes {
         let ty = self.f.ty(inst.results[0]);
         match self.shape(inst.results[0]) {
+            shape if let Op::DirectedFma(rounding) = inst.op => {
+                let sums = self.directed_fma(&inst.args, rounding);
+                match shape.is_uniform() {
+                    true => Lanes::uniform(self.w.extract(sums, 0)),
+                    false => Lanes::Vector(sums),
+                }
+            }
             Shape::Linear { stride, .. } => {
                 let args: Regs = inst.args.iter().map(|&arg| self.first_lane(arg)).collect();
                 Lanes::Linear { base: operation(self.w, inst.op, &args, ty), stride }
@@ -24,7 +31,9 @@ impl Emitter<'_> {
                 Lanes::Indexed { base, scale, index, form }
             }
             Shape::Varying if ty == Type::I1 => self.predicate(inst),
-            Shape::Varying => Lanes::Vector(self.on_vectors(inst)),
+            Shape::Varying => {
+                Lanes::Vector(self.on_x86(inst).unwrap_or_else(|| self.on_vectors(inst)))
+            }
         }
     }
 
@@ -179,10 +188,7 @@ pub fn integer(w: &Writer, op: IntOp, args: &[Reg]) -> Reg {
         IntOp::Add => w.add(a, b),
         IntOp::Sub => w.sub(a, b),
         IntOp::Mul => w.mul(a, b),
-        IntOp::MulHigh { signed } => {
-            let product = w.mul(w.resize(a, 2 * bits, signed), w.resize(b, 2 * bits, signed));
-            w.resize(w.lshr(product, bits), bits, false)
-        }
+        IntOp::MulHigh { signed } => high_product(w, a, b, signed),
         IntOp::Div { signed } => quotient(w, a, b, signed),
         IntOp::Rem { signed } if is_safe_divisor(b) => {
             w.binary(if signed { "srem" } else { "urem" }, a, b)
@@ -243,6 +249,8 @@ fn float(w: &Writer, op: FloatOp, args: &[Reg]) -> Reg {
         FloatOp::Neg => w.value(a.ty, format_args!("fneg {a}")),
         FloatOp::Abs => w.intrinsic("fabs", args),
         FloatOp::Extreme { .. } => unreachable!("it needs its operands' bits"),
+        FloatOp::AtLeast => w.select(w.compare("fcmp ogt", args[1], a), args[1], a),
+        FloatOp::AtMost => w.select(w.compare("fcmp olt", args[1], a), args[1], a),
         FloatOp::Saturate => {
             let (zero, one) = (a.ty.of(0), w.cast("uitofp", a.ty.with_ints(8).of(1), a.ty));
             let positive = w.select(w.compare("fcmp ogt", a, zero), a, zero);

@@ -128,8 +128,11 @@ impl Emitter<'_> {
     pub fn low_bits(&self, count: Reg) -> Reg {
         let w = self.w;
         let count = w.intrinsic("smax", &[count, Ty::I64.of(0)]);
-        let count = w.intrinsic("smin", &[count, Ty::I64.of(self.width.into())]);
-        w.resize(w.sub(w.shl(Ty::I64.of(1), count), 1), 32, false)
+        let below = |count: Reg| w.sub(w.shl(Ty::I64.of(1), count), 1);
+        if self.width == 64 {
+            return w.select(w.compare("icmp ugt", count, 63), -1, below(count));
+        }
+        w.resize(below(w.intrinsic("smin", &[count, Ty::I64.of(self.width.into())])), 32, false)
     }
 
     pub fn special(&self, special: Special, result: Value) -> Lanes {

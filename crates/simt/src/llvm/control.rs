@@ -104,7 +104,7 @@ impl Emitter<'_> {
         let mask = match known {
             Some(lanes) => Source::Known(lanes),
             None if has_one_edge => Source::Edge,
-            None => Source::Variable(variable(Ty::I32).1),
+            None => Source::Variable(variable(Mask::ty(self.width)).1),
         };
         let types = |&param| part_types(self.shape(param), self.f.ty(param), self.width);
         let params = self.f.blocks[block]
@@ -119,7 +119,7 @@ impl Emitter<'_> {
         let Target { body, test, mask, .. } = *region.target(block);
         let lanes = || match mask {
             Source::Known(lanes) => lanes,
-            Source::Variable(place) => w.load(Ty::I32, place, Memory::Private),
+            Source::Variable(place) => w.load(Mask::ty(self.width), place, Memory::Private),
             Source::Edge => unreachable!("the edge comes before the block"),
         };
         if let Some(test) = test {
@@ -195,7 +195,7 @@ impl Emitter<'_> {
             Source::Edge => target.mask = Source::Known(lanes),
             Source::Variable(place) => {
                 let all = if merges {
-                    w.or(w.load(Ty::I32, place, Memory::Private), lanes)
+                    w.or(w.load(lanes.ty, place, Memory::Private), lanes)
                 } else {
                     lanes
                 };

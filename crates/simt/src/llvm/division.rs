@@ -25,6 +25,21 @@ pub fn quotient(w: &Writer, a: Reg, b: Reg, signed: bool) -> Reg {
     w.select(by_zero, -1, w.select(negates, w.sub(a.ty.of(0), a), plain))
 }
 
+/// The upper half of a product.
+pub fn high_product(w: &Writer, a: Reg, b: Reg, signed: bool) -> Reg {
+    let bits = a.ty.bits();
+    let Some(lanes) = a.ty.lanes.filter(|_| bits == 32) else {
+        let product = w.mul(w.resize(a, 2 * bits, signed), w.resize(b, 2 * bits, signed));
+        return w.resize(w.lshr(product, bits), bits, false);
+    };
+    // The even and the odd lanes each take one multiplication, with no widening.
+    let upper = |x: Reg| w.binary(if signed { "ashr" } else { "lshr" }, x, 32);
+    let [x, y] = [a, b].map(|it| w.bitcast(it, Ty::I64.times(lanes / 2)));
+    let even = w.bitcast(w.mul(upper(w.shl(x, 32)), upper(w.shl(y, 32))), a.ty);
+    let odd = w.bitcast(w.mul(upper(x), upper(y)), a.ty);
+    w.shuffle(even, odd, (0..lanes).map(|lane| (lane | 1) + lane % 2 * lanes))
+}
+
 /// Divides a vector of words by one scalar, with the multiplication of Granlund and Montgomery.
 pub fn quotient_by_scalar(w: &Writer, a: Reg, b: Reg, signed: bool) -> Reg {
     let splat = |x: Reg| w.splat(x, a.ty.lanes.unwrap_or(1));
@@ -41,7 +56,7 @@ pub fn quotient_by_scalar(w: &Writer, a: Reg, b: Reg, signed: bool) -> Reg {
     let factor = w.resize(w.add(rounded, w.resize(is_floor, 64, false)), 32, false);
     let first_shift = w.intrinsic("umin", &[log, Ty::I32.of(1)]);
 
-    let high = w.resize(w.lshr(w.mul(wide(n), wide(splat(factor))), 32), 32, false);
+    let high = high_product(w, n, splat(factor), false);
     let half = w.add(high, w.lshr(w.sub(n, high), splat(first_shift)));
     let mut quotient = w.lshr(half, splat(w.sub(log, first_shift)));
     if signed {

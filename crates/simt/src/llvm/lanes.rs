@@ -41,7 +41,7 @@ impl Lanes {
     }
 }
 
-/// A set of lanes, as the low bits of an `i32`, and the block that they run.
+/// A set of lanes, as the low bits of an [integer](Self::ty), and the block that they run.
 #[derive(Clone, Copy, Debug)]
 pub struct Mask {
     pub bits: Reg,
@@ -49,8 +49,12 @@ pub struct Mask {
 }
 
 impl Mask {
+    pub fn ty(width: u32) -> Ty {
+        Ty::int(width.max(32))
+    }
+
     pub fn full(width: u32) -> Self {
-        Self { bits: Ty::I32.of((1 << width) - 1), block: None }
+        Self { bits: Self::ty(width).of((u64::MAX >> (64 - width)) as i64), block: None }
     }
 }
 
@@ -62,7 +66,7 @@ pub fn part_types(shape: Shape, ty: Type, width: u32) -> Parts<Ty> {
         Shape::Linear { .. } => smallvec![ty.into()],
         Shape::Indexed { index: Index { stride: Some(_), .. }, .. } => smallvec![Ty::I64, Ty::I32],
         Shape::Indexed { .. } => smallvec![Ty::I64, Ty::I32.times(width)],
-        Shape::Varying if ty == Type::I1 => smallvec![Ty::I32],
+        Shape::Varying if ty == Type::I1 => smallvec![Mask::ty(width)],
         Shape::Varying => smallvec![Ty::from(ty).times(width)],
     }
 }
@@ -147,12 +151,18 @@ impl Emitter<'_> {
     pub fn bits(&self, value: Value) -> Reg {
         match self.lanes(value) {
             Lanes::Predicate { bits, .. } => bits,
-            _ => self.w.select(self.first_lane(value), Mask::full(self.width).bits, Ty::I32.of(0)),
+            _ => {
+                self.w.select(self.first_lane(value), Mask::full(self.width).bits, self.no_lanes())
+            }
         }
     }
 
+    pub fn no_lanes(&self) -> Reg {
+        Mask::ty(self.width).of(0)
+    }
+
     pub fn vector_to_bits(&self, vector: Reg) -> Reg {
-        self.w.resize(self.w.bitcast(vector, Ty::int(self.width)), 32, false)
+        self.w.resize(self.w.bitcast(vector, Ty::int(self.width)), self.no_lanes().ty.bits(), false)
     }
 
     pub fn bits_to_vector(&self, bits: Reg) -> Reg {
@@ -163,8 +173,18 @@ impl Emitter<'_> {
         if self.isa == Isa::Avx512 {
             return w.bitcast(w.resize(bits, self.width, false), Ty::I1.times(self.width));
         }
-        let own = w.vector_of(Ty::I32, (0..self.width).map(|lane| 1 << lane));
-        w.eq(w.and(w.splat(bits, self.width), own), own)
+        self.test_lanes(bits, 0..self.width)
+    }
+
+    /// For each of `lanes`, whether it is among `bits`.
+    pub fn test_lanes(&self, bits: Reg, lanes: impl ExactSizeIterator<Item = u32> + Clone) -> Reg {
+        let w = self.w;
+        let own = w.vector_of(Ty::I32, lanes.clone().map(|lane| 1 << (lane % 32)));
+        let words = match bits.ty == Ty::I32 {
+            true => w.splat(bits, lanes.len() as u32),
+            false => w.pick(w.bitcast(bits, Ty::I32.times(2)), lanes.map(|lane| lane / 32)),
+        };
+        w.eq(w.and(words, own), own)
     }
 
     pub fn is_full(&self, bits: Reg) -> bool {

@@ -97,9 +97,10 @@ impl Emitter<'_> {
         let (w, is_first) = (self.w, region == stage.first);
         let place = if is_first { self.alive() } else { self.waiting(region) };
         let complete = self.kernel.regions[region].complete;
+        let none = self.no_lanes();
         let lanes =
-            if complete { self.gang.occupied } else { w.load(Ty::I32, place, Memory::State) };
-        let clear = |place: Reg| w.store(Ty::I32.of(0), place, Memory::State);
+            if complete { self.gang.occupied } else { w.load(none.ty, place, Memory::State) };
+        let clear = |place: Reg| w.store(none, place, Memory::State);
         if is_first {
             self.kernel.rest_of_stage(region).for_each(|later| clear(self.waiting(later)));
         }
@@ -118,7 +119,7 @@ impl Emitter<'_> {
     fn wait_for(&self, stage: &Stage, point: u32) {
         let w = self.w;
         let join = |place: Reg| {
-            let earlier = w.load(Ty::I32, place, Memory::State);
+            let earlier = w.load(self.mask.bits.ty, place, Memory::State);
             w.store(w.or(earlier, self.mask.bits), place, Memory::State);
         };
         if let Some(&wanted) = stage.wanted.get(&(point as usize)) {

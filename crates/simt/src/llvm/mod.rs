@@ -22,6 +22,7 @@ mod transfer;
 mod value;
 mod warp;
 mod writer;
+mod x86;
 
 use std::cell::RefCell;
 
@@ -30,7 +31,7 @@ use rustc_hash::FxHashMap;
 
 use crate::analysis::{Flow, Order, Strides};
 use crate::gang::Gangs;
-use crate::ir::{Fence, Function, Inst, Op, Set, Tiles, Value};
+use crate::ir::{Fence, Function, Inst, IntOp, Op, Set, Tiles, Value};
 use crate::options::{Isa, Options};
 use crate::runtime::check::Site;
 use crate::runtime::{Layout, WARP};
@@ -110,8 +111,7 @@ struct Emitter<'a> {
     mask: Mask,
     values: SecondaryMap<Value, Option<Lanes>>,
     used: Set<Value>,
-    /// The values that are another plus a constant.
-    sums: FxHashMap<Value, (Value, i64)>,
+    definitions: SecondaryMap<Value, Option<&'a Inst>>,
     /// The values that depend on nothing but the lane.
     patterns: FxHashMap<Value, [u64; WARP]>,
     unrolls: bool,
@@ -131,6 +131,10 @@ impl<'a> Emitter<'a> {
         let blocks = || order.blocks.iter().map(|&block| &f.blocks[block]);
         let is_scattered = |inst: &&Inst| address::is_scattered(f, flow, inst);
         let scattered = blocks().flat_map(|data| &data.insts).filter(is_scattered).count();
+        let mut definitions = SecondaryMap::new();
+        for inst in blocks().flat_map(|data| &data.insts) {
+            inst.results.iter().for_each(|&result| definitions[result] = Some(inst));
+        }
         Self {
             w,
             kernel,
@@ -153,7 +157,7 @@ impl<'a> Emitter<'a> {
             mask: Mask::full(width),
             values: SecondaryMap::new(),
             used: blocks().flat_map(|data| data.uses()).collect(),
-            sums: FxHashMap::default(),
+            definitions,
             patterns: FxHashMap::default(),
             unrolls: scattered * width as usize <= UNROLLED_LANES && memory.checks.is_none(),
         }
@@ -174,7 +178,7 @@ impl<'a> Emitter<'a> {
             Op::FirstLane => Lanes::uniform(self.in_lowest_lane(inst.args[0])),
             Op::Elect => {
                 let (w, lanes) = (self.w, self.mask.bits);
-                Lanes::Predicate { bits: w.and(lanes, w.sub(Ty::I32.of(0), lanes)), vector: None }
+                Lanes::Predicate { bits: w.and(lanes, w.sub(self.no_lanes(), lanes)), vector: None }
             }
             Op::ActiveLanes => Lanes::uniform(self.mask.bits),
             Op::Collective(kind) => self.collective(kind, inst),
@@ -186,8 +190,14 @@ impl<'a> Emitter<'a> {
             Op::Restore(slot) => self.restore(slot),
             _ => self.arithmetic(inst),
         };
-        self.note_constants(inst);
+        self.note_pattern(inst);
         self.values[inst.results[0]] = Some(result);
+    }
+
+    /// `x` and `c`, if `value` is `x op c` for a constant `c`.
+    fn with_constant(&self, op: IntOp, value: Value) -> Option<(Value, i64)> {
+        let inst = self.definitions[value].filter(|inst| inst.op == Op::Int(op))?;
+        Some((inst.args[0], self.f.ty(value).signed(self.f.constant(inst.args[1])?)))
     }
 
     fn fence(&self, fence: Fence) {

@@ -49,15 +49,16 @@ impl State {
             offsets[slot][index] = end;
             end += bytes;
         }
-        let alive = end.next_multiple_of(4);
+        let mask_bytes = Mask::ty(kernel.gangs.width).bytes();
+        let alive = end.next_multiple_of(mask_bytes);
         let keeps_alive = kernel.lockstep && kernel.regions.iter().any(|it| !it.complete);
-        let mut end = if keeps_alive { alive + 4 } else { alive };
+        let mut end = if keeps_alive { alive + mask_bytes } else { alive };
         let mut waiting = vec![0; kernel.regions.len()];
         for (index, _) in kernel.regions.iter().enumerate().filter(|(at, it)| it.stage != *at) {
             waiting[index] = end;
-            end += 4;
+            end += mask_bytes;
         }
-        let align = parts.first().map_or(4, |&(bytes, ..)| bytes.clamp(4, 64));
+        let align = parts.first().map_or(0, |&(bytes, ..)| bytes).clamp(mask_bytes, 64);
         Self { offsets, common, alive, waiting, bytes: end.next_multiple_of(align) }
     }
 }

@@ -5,6 +5,7 @@ use super::address::Run;
 use super::transfer::{Columns, Transfer};
 use super::writer::{Memory, Odds, Reg, Ty};
 use crate::ir::{Access, Inst, Value};
+use crate::options::Isa;
 
 impl Emitter<'_> {
     pub fn store(&self, inst: &Inst, access: Access) {
@@ -31,7 +32,7 @@ impl Emitter<'_> {
                     continue;
                 }
                 // A piece with no active lane may point anywhere.
-                let active = w.and(self.mask.bits, ((1u32 << pieces.lanes) - 1) << lane);
+                let active = w.and(self.mask.bits, ((1i64 << pieces.lanes) - 1) << lane);
                 self.blend_records(
                     t,
                     own,
@@ -48,7 +49,8 @@ impl Emitter<'_> {
     /// Of the lanes that write to one place, the last has the last word.
     fn store_last(&self, t: Transfer, values: &[Value], pointer: Reg) {
         let w = self.w;
-        let last = w.sub(Ty::I32.of(31), w.intrinsic("ctlz", &[self.mask.bits, Ty::I1.of(1)]));
+        let above = w.intrinsic("ctlz", &[self.mask.bits, Ty::I1.of(1)]);
+        let last = w.xor(above, above.ty.bits() - 1);
         let element = |&value| {
             self.lanes(value).as_uniform().unwrap_or_else(|| w.extract(self.vector(value), last))
         };
@@ -89,8 +91,10 @@ impl Emitter<'_> {
             return self.write(t, records, at);
         }
         let owners = (0..records.ty.lanes.unwrap_or(1)).map(|index| first + index / t.count);
-        let own = w.vector_of(Ty::I32, owners.map(|lane| 1 << lane));
-        let active = w.eq(w.and(w.splat(self.mask.bits, own.ty.lanes.unwrap_or(1)), own), own);
+        let active = match t.count == 1 && self.isa == Isa::Avx512 {
+            true => w.pick(self.bits_to_vector(self.mask.bits), owners),
+            false => self.test_lanes(self.mask.bits, owners),
+        };
         let old = self.load_to_blend(records.ty, at, t.address.memory);
         self.write(t, w.select(active, records, old), at);
     }

@@ -116,15 +116,9 @@ impl Emitter<'_> {
         Lanes::Vector(self.w.load(Ty::I32.times(self.width), results, Memory::Private))
     }
 
-    /// Remembers a result that is a constant away from another value, or that is constant in each
-    /// lane, as the source of nearly every shuffle is.
-    pub fn note_constants(&mut self, inst: &Inst) {
+    /// Remembers a result that is constant in each lane, as the source of nearly every shuffle is.
+    pub fn note_pattern(&mut self, inst: &Inst) {
         let (f, result) = (self.f, inst.results[0]);
-        if let (Op::Int(IntOp::Add), &[x, c]) = (inst.op, &inst.args[..])
-            && let Some(constant) = f.constant(c)
-        {
-            self.sums.insert(result, (x, f.ty(c).signed(constant)));
-        }
         let in_lane = |lane: usize| {
             if inst.op == Op::Special(Special::WarpLane) {
                 return Some(lane as u64);

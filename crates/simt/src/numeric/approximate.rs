@@ -28,10 +28,14 @@ fn nearest_integer(b: &Builder<'_>, x: Value) -> Value {
     b.unary(Op::Float(FloatOp::ToIntegral(Rounding::Nearest)), x)
 }
 
+/// A NaN passes.
+fn clamp(b: &Builder<'_>, x: Value, least: f64, greatest: f64) -> Value {
+    b.binary(Op::Float(FloatOp::AtMost), b.binary(Op::Float(FloatOp::AtLeast), x, least), greatest)
+}
+
 pub fn exp2(b: &Builder<'_>, x: Value) -> Value {
-    // Beyond these the result is 0 or infinite. A NaN passes both tests.
-    let x = b.select(b.flt(x, -160.0), -160.0, x);
-    let x = b.select(b.fgt(x, 160.0), 160.0, x);
+    // Beyond these the result is 0 or infinite.
+    let x = clamp(b, x, -160.0, 160.0);
     // Adding this leaves the nearest integer in the low bits.
     let shifter = f64::from(3 << 22);
     let shifted = b.fadd(x, shifter);
@@ -46,9 +50,7 @@ pub fn exp2(b: &Builder<'_>, x: Value) -> Value {
 
 /// As [`exp2`], with results below the normal range flushed to zero. Every `expf` holds one.
 pub fn exp2_flushed(b: &Builder<'_>, x: Value) -> Value {
-    // A NaN passes both tests.
-    let x = b.select(b.flt(x, -127.0), -127.0, x);
-    let x = b.select(b.fgt(x, 128.0), 128.0, x);
+    let x = clamp(b, x, -127.0, 128.0);
     let whole = b.unary(Op::Float(FloatOp::ToIntegral(Rounding::Down)), x);
     let power = polynomial(b, b.fsub(x, whole), EXP2_OF_FRACTION.into_iter());
     // The sum's low bits are the biased exponent, which at the two ends gives 0 and infinity.

@@ -148,6 +148,12 @@ fn truncate(s: &mut Simplifier<'_>, x: Value, ty: Type) -> Option<Value> {
             let kept = [(a, b), (b, a)].into_iter().find(|&(_, other)| vanishes(other))?.0;
             Some(resize(s, kept, ty, false))
         }
+        // Compilers divide by a constant through the top of a wide product.
+        (Op::Int(shift @ IntOp::Shr { .. }), &[product, count]) if ty == Type::I32 => {
+            let count = s.f.constant(count).filter(|count| (32..64).contains(count))?;
+            let high = high_product(s, product)?;
+            Some(binary(s, shift, high, count - 32))
+        }
         // clang computes shared and local offsets in 64 bits.
         (op @ Op::Int(IntOp::Add | IntOp::Mul | IntOp::Shl), &[a, b])
             if is_widened(s, x, ty, 0) =>
@@ -157,6 +163,21 @@ fn truncate(s: &mut Simplifier<'_>, x: Value, ty: Type) -> Option<Value> {
         }
         _ => None,
     }
+}
+
+/// The upper word of `product`, if that multiplies two words.
+fn high_product(s: &mut Simplifier<'_>, product: Value) -> Option<Value> {
+    let (Op::Int(IntOp::Mul), &[a, b]) = s.definition(product)? else { return None };
+    let (extend @ Op::Extend { signed }, _) = s.definition(a)? else { return None };
+    let is_word = |x: Value| match s.f.constant(x) {
+        Some(bits) => evaluate(extend, Type::I32, &[bits & Type::I32.ones()]) == Some(bits),
+        None => s.definition(x).is_some_and(|(op, _)| op == extend),
+    };
+    if !is_word(a) || !is_word(b) {
+        return None;
+    }
+    let words = [a, b].map(|x| resize(s, x, Type::I32, false));
+    Some(s.make(Op::Int(IntOp::MulHigh { signed }), &words, Type::I32))
 }
 
 /// How deep the searches below go.

@@ -11,6 +11,7 @@ pub mod directed_fma;
 mod fold;
 pub mod frames;
 pub mod inline;
+pub mod joins;
 pub mod lane_loops;
 pub mod loop_form;
 pub mod polls;

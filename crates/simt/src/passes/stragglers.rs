@@ -38,7 +38,7 @@ pub fn run(
             taken.insert(this);
             budget -= size;
             let (few, trips) = ((vector / scalar).min(width / 2), (PATIENCE / vector).max(2));
-            copies.insert(add_copy(f, order, &blocks, few, trips));
+            copies.insert(add_copy(f, order, &blocks, width, [few, trips]));
         }
     }
     copies
@@ -83,7 +83,13 @@ fn trip_cycles(
 }
 
 /// Copies a loop. Lanes go over to the copy once no more than `few` have made so many `trips`.
-fn add_copy(f: &mut Function, order: &Order, blocks: &[Block], few: u32, trips: u32) -> Block {
+fn add_copy(
+    f: &mut Function,
+    order: &Order,
+    blocks: &[Block],
+    width: u32,
+    [few, trips]: [u32; 2],
+) -> Block {
     let (header, latch) = (blocks[0], blocks[blocks.len() - 1]);
     let copy = f.copy_blocks(blocks)[&header];
     let enter = f.new_forwarder(copy);
@@ -98,7 +104,8 @@ fn add_copy(f: &mut Function, order: &Order, blocks: &[Block], few: u32, trips: 
         f.blocks[before].end.edges_mut()[0].args.push(zero);
     }
     let b = Builder::new(f, latch);
-    let lanes = b.unary(Op::Int(IntOp::CountOnes), b.emit(Op::ActiveLanes, &[], Type::I32));
+    let active = b.emit(Op::ActiveLanes, &[], if width > 32 { Type::I64 } else { Type::I32 });
+    let lanes = b.unary(Op::Int(IntOp::CountOnes), active);
     let spent = b.add(spent, b.cast(b.ult(lanes, few + 1), Type::I32));
     let stays = b.ult(spent, trips);
     repeat.args.push(spent);
