@@ -82,9 +82,13 @@ unsafe fn stream_lines(to: *mut u8, from: *const u8, length: usize) {
             "2:",
             // The processor's own prefetcher starts afresh on every page.
             "prefetcht0 [{from} + {at} + 2048]",
-            ".irp part, 0, 16, 32, 48",
-            "movups {value}, [{from} + {at} + \\part]",
-            "movntps [{to} + {at} + \\part], {value}",
+            // All loads come first. On Intel's processors, one with the page offset of an
+            // unfinished line's store makes the copy 20 times slower.
+            ".irp part, 0, 1, 2, 3",
+            "movups xmm\\part, [{from} + {at} + 16 * \\part]",
+            ".endr",
+            ".irp part, 0, 1, 2, 3",
+            "movntps [{to} + {at} + 16 * \\part], xmm\\part",
             ".endr",
             "add {at}, 64",
             "cmp {at}, {length}",
@@ -93,7 +97,10 @@ unsafe fn stream_lines(to: *mut u8, from: *const u8, length: usize) {
             from = in(reg) from,
             length = in(reg) length,
             at = inout(reg) 0_usize => _,
-            value = out(xmm_reg) _,
+            out("xmm0") _,
+            out("xmm1") _,
+            out("xmm2") _,
+            out("xmm3") _,
             options(nostack),
         );
     }
