@@ -1,6 +1,6 @@
 //! Each kernel either compiles, or is refused for a reason that is not a bug of the compiler's.
 
-use gantry_simt::{BlockShape, Compiled, Isa, Options};
+use gantry_simt::{BlockShape, Compiled, Isa, Options, Tuning};
 
 pub(crate) fn run(text: &[u8]) -> bool {
     !compile(text).is_empty()
@@ -31,6 +31,7 @@ fn options(number: usize) -> Options {
     let mut options = Options::new(pick(number, &[Isa::Avx2, Isa::Avx512, Isa::Portable]), block);
     options.gang_width = pick(number, &[None, Some(4), Some(8), Some(16), Some(32), Some(64)]);
     options.optimize = pick(number, &[true, true, true, false]);
+    options.tuning = if number % 7 < 3 { Tuning::Intel } else { Tuning::Generic };
     options.check = number % 11 < 3;
     options
 }

@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::io::{BufRead, BufReader};
 use std::path::Path;
 
-use gantry_simt::Isa;
+use gantry_simt::{Isa, Tuning};
 
 /// The cores that the affinity mask and the cgroup quota allow.
 pub fn usable_cores() -> u32 {
@@ -24,6 +24,14 @@ pub fn isa() -> Isa {
         }
     }
     Isa::Portable
+}
+
+pub fn tuning() -> Tuning {
+    #[cfg(target_arch = "x86_64")]
+    if std::arch::x86_64::__cpuid(0).ebx.to_le_bytes() == *b"Genu" {
+        return Tuning::Intel;
+    }
+    Tuning::Generic
 }
 
 /// The processor as `/proc/cpuinfo` describes its first core.

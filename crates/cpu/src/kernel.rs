@@ -46,6 +46,7 @@ impl CpuKernel {
         };
         let settings = &self.program.process.settings;
         let mut options = Options::new(settings.isa, shape);
+        options.tuning = crate::host::tuning();
         options.stack_bytes = stack_bytes;
         options.gang_width = settings.gang_width;
         options.optimize = settings.optimize;

@@ -15,7 +15,7 @@ pub mod runtime;
 mod schedule;
 
 pub use error::{Error, ErrorKind};
-pub use options::{BlockShape, GANG_WIDTHS, Isa, Options};
+pub use options::{BlockShape, GANG_WIDTHS, Isa, Options, Tuning};
 
 use lower::{MAX_LOCAL_BYTES, Program};
 use passes::*;

@@ -10,6 +10,8 @@ pub const GANG_WIDTHS: [u32; 5] = [4, 8, 16, 32, 64];
 pub struct Options {
     /// The processor's vector extension.
     pub isa: Isa,
+    /// Whose processors to be fastest on. The results are the same for all.
+    pub tuning: Tuning,
     /// The blocks that the code must run.
     pub block: BlockShape,
     /// Each thread's stack, for calls that stay calls and for `alloca`.
@@ -25,7 +27,15 @@ pub struct Options {
 impl Options {
     /// Optimised code, with CUDA's default stack of 1 KiB.
     pub fn new(isa: Isa, block: BlockShape) -> Self {
-        Self { isa, block, stack_bytes: 1024, gang_width: None, optimize: true, check: false }
+        Self {
+            isa,
+            tuning: Tuning::Generic,
+            block,
+            stack_bytes: 1024,
+            gang_width: None,
+            optimize: true,
+            check: false,
+        }
     }
 }
 
@@ -38,6 +48,15 @@ pub enum Isa {
     Avx2,
     /// x86-64 with AVX-512 F, BW, DQ and VL.
     Avx512,
+}
+
+/// A family of processors, where families differ in what is fast.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Tuning {
+    /// As measured on AMD's.
+    Generic,
+    /// Gathers are fast, and the divider is slow.
+    Intel,
 }
 
 /// How much is known about the blocks of a launch. The more, the faster the code.

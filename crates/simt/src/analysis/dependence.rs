@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::ir::{Block, Function, Inst, Set, Value};
+use crate::ir::{Block, Function, Inst, Op, Set, Value};
 
 /// Each value with one that is computed from it.
 pub struct Dependence(Vec<(Value, Value)>);
@@ -30,6 +30,27 @@ impl Dependence {
     /// `results`, and all that they depend on.
     pub fn before(&self, results: impl IntoIterator<Item = Value>) -> Set<Value> {
         follow(results, self.0.iter().map(|&(from, to)| (to, from)))
+    }
+}
+
+/// What the values of a loop depend on.
+pub struct LoopValues {
+    /// Those that change from trip to trip.
+    pub moving: Set<Value>,
+    /// Those that wait for a load from a moving address.
+    pub fetched: Set<Value>,
+}
+
+impl LoopValues {
+    pub fn new(f: &Function, blocks: &[Block]) -> Self {
+        let dependence = Dependence::new(f, blocks, |_| true);
+        let moving = dependence.after(f.blocks[blocks[0]].params.clone());
+        let insts = blocks.iter().flat_map(|&block| &f.blocks[block].insts);
+        let loads = insts.filter(|it| {
+            matches!(it.op, Op::Load(_) | Op::Atomic(..)) && moving.contains(it.args[0])
+        });
+        let fetched = dependence.after(loads.flat_map(|load| load.results.clone()));
+        Self { moving, fetched }
     }
 }
 

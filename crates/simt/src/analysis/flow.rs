@@ -93,6 +93,18 @@ impl Flow {
         f.constant(value).map(Shape::of_constant).or(self.shapes[value]).unwrap_or(Shape::Varying)
     }
 
+    /// Whether an instruction reaches memory at places that no one vector covers.
+    pub fn is_scattered(&self, f: &Function, inst: &Inst) -> bool {
+        let elements = match inst.op {
+            Op::Load(_) | Op::Atomic(..) => &inst.results[..],
+            Op::Store(_) => &inst.args[1..],
+            _ => return false,
+        };
+        let stride = self.shape(f, inst.args[0]).stride();
+        let bytes = elements.iter().map(|&element| i64::from(f.ty(element).bytes())).sum();
+        stride != Some(0) && (stride != Some(bytes) || matches!(inst.op, Op::Atomic(..)))
+    }
+
     pub fn slot_shape(&self, slot: Slot) -> Shape {
         self.slots[slot].unwrap_or(Shape::Varying)
     }

@@ -18,7 +18,7 @@ pub mod sweeps;
 pub use call_graph::{CallGraph, calls_in};
 pub use cfg::{Cfg, components};
 pub use convergence::Convergence;
-pub use dependence::Dependence;
+pub use dependence::{Dependence, LoopValues};
 pub use flow::{Flow, Scope};
 pub use idle::Busy;
 pub use liveness::Liveness;

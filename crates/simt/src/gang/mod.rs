@@ -1,9 +1,14 @@
 //! How a block's threads are dealt into gangs.
 
-use crate::analysis::{Cfg, Loops, Scope, Shape};
-use crate::ir::{Function, Inst, Op, Space, Type};
-use crate::options::{BlockShape, GANG_WIDTHS, Isa, Options};
+mod width;
+
+pub use width::UNROLLED_LANES;
+
+use crate::analysis::{Cfg, Scope, Shape};
+use crate::ir::{Function, Op, Space};
+use crate::options::{BlockShape, GANG_WIDTHS, Options};
 use crate::runtime::WARP;
+use width::Survey;
 
 /// The width that wastes few lanes on blocks of any shape.
 const USUAL_WIDTH: u32 = 16;
@@ -34,12 +39,21 @@ impl Gangs {
         let BlockShape::Exact([x, y, z]) = block else {
             return Self { block, width: forced.unwrap_or(USUAL_WIDTH), follow_rows: true };
         };
-        let narrower_fits = x.next_multiple_of(8) < x.next_multiple_of(USUAL_WIDTH) && x < 32;
-        let width = forced.unwrap_or_else(|| {
-            let best = best_width(f, options.isa).min(widest);
-            let fitting = [best, best / 2].into_iter().find(|it| *it >= USUAL_WIDTH && x % it == 0);
-            fitting.unwrap_or(if narrower_fits { 8 } else { USUAL_WIDTH })
-        });
+        let width = match forced {
+            Some(width) => width,
+            None => {
+                let survey = Survey::new(f, block);
+                let best = survey.best_width(options.isa).min(widest);
+                if x % best != 0
+                    && x * y * z % best == 0
+                    && best > USUAL_WIDTH
+                    && survey.may_cross_rows()
+                {
+                    return Self::linear(block, best);
+                }
+                fit_to_rows(best, x)
+            }
+        };
         // Rows this short would leave most lanes idle.
         if 2 * x <= width && y * z > 1 {
             return Self::linear(block, width);
@@ -91,24 +105,11 @@ impl Gangs {
     }
 }
 
-/// Two registers of words are enough independent work to hide latency, with few spills.
-fn best_width(f: &Function, isa: Isa) -> u32 {
-    let words = if isa == Isa::Avx512 { 16 } else { 8 };
-    if is_long_formula(f) { 4 * words } else { 2 * words }
-}
-
-/// Whether the kernel is little but a long chain of `f32` arithmetic. One gang's chain then fills
-/// the processor's window, so only a wider gang gives it more to do at once.
-fn is_long_formula(f: &Function) -> bool {
-    let cfg = Cfg::new(f);
-    let insts = || cfg.blocks.iter().flat_map(|&block| &f.blocks[block].insts);
-    let is_single =
-        |inst: &&Inst| matches!(inst.op, Op::Float(_)) && f.ty(inst.args[0]) == Type::I32;
-    let (all, floats) = (insts().count(), insts().filter(is_single).count());
-    (64..512).contains(&floats)
-        && all < 3 * floats
-        && f.entries.len() == 1
-        && Loops::new(&cfg).all.is_empty()
+/// The widest gang up to `best` that leaves few lanes idle in rows of `x` threads.
+fn fit_to_rows(best: u32, x: u32) -> u32 {
+    let wastes_less = x.next_multiple_of(8) < x.next_multiple_of(USUAL_WIDTH) && x < 32;
+    let fits = |width: &u32| *width <= best && 8 * x.next_multiple_of(*width) <= 9 * x;
+    [64, 32].into_iter().find(fits).unwrap_or(if wastes_less { 8 } else { USUAL_WIDTH })
 }
 
 /// Old reductions rely on a warp's lanes taking each volatile shared access together.

@@ -31,6 +31,8 @@ pub enum Op {
     FloatToInt {
         signed: bool,
     },
+    /// From an `f32` to the nearest `s32` in range. A NaN gives 0.
+    FloatToWord(Rounding),
     Special(Special),
     /// The kernel argument at this offset.
     Argument(u32),
@@ -91,6 +93,7 @@ impl Op {
                 | Self::FloatResize
                 | Self::IntToFloat { .. }
                 | Self::FloatToInt { .. }
+                | Self::FloatToWord(_)
                 | Self::Special(_)
                 | Self::Argument(_)
                 | Self::ToGeneric(_)

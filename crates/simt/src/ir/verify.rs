@@ -66,6 +66,7 @@ fn is_well_typed(f: &Function, inst: &Inst) -> bool {
         (Op::IntToFloat { .. } | Op::FloatToInt { .. }, &[from], &[to]) => {
             from.min(to) >= Type::I32
         }
+        (Op::FloatToWord(_), [Type::I32], [Type::I32]) => true,
         (Op::Special(_) | Op::Argument(_) | Op::ActiveLanes | Op::Receive, [], [_]) => true,
         (Op::ToGeneric(_), [Type::I32], [Type::I64]) => true,
         (Op::FromGeneric(_), [Type::I64], [Type::I32]) => true,

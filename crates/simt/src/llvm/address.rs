@@ -3,8 +3,8 @@
 use super::Emitter;
 use super::lanes::Lanes;
 use super::writer::{Memory, Reg, Ty};
-use crate::analysis::{Flow, Index};
-use crate::ir::{Function, Inst, IntOp, Op, Space, Value};
+use crate::analysis::Index;
+use crate::ir::{IntOp, Space, Value};
 
 /// `base + scale * index`, with the index sign- or zero-extended.
 #[derive(Clone, Copy)]
@@ -25,18 +25,6 @@ pub struct Run {
     pub stride: i64,
     /// The test that the index does not wrap, unless it cannot.
     pub holds: Option<Reg>,
-}
-
-/// Whether an instruction reaches memory at places that no one vector covers.
-pub fn is_scattered(f: &Function, flow: &Flow, inst: &Inst) -> bool {
-    let elements = match inst.op {
-        Op::Load(_) | Op::Atomic(..) => &inst.results[..],
-        Op::Store(_) => &inst.args[1..],
-        _ => return false,
-    };
-    let stride = flow.shape(f, inst.args[0]).stride();
-    let bytes = elements.iter().map(|&element| i64::from(f.ty(element).bytes())).sum();
-    stride != Some(0) && (stride != Some(bytes) || matches!(inst.op, Op::Atomic(..)))
 }
 
 impl Address {

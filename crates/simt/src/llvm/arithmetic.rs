@@ -170,8 +170,17 @@ fn operation(w: &Writer, op: Op, args: &[Reg], ty: Type) -> Reg {
             real(a),
             a.ty.with_ints(bits),
         )),
+        Op::FloatToWord(rounding) => {
+            let whole = rounded_for_truncation(w, real(a), rounding);
+            let name = format!("llvm.fptosi.sat.{}.{}", a.ty.suffix(), whole.ty.suffix());
+            w.call_with(Some(a.ty), &name, &[whole], "")
+        }
         _ => unreachable!("{op:?} does not reach code generation as arithmetic"),
     }
+}
+
+pub fn rounded_for_truncation(w: &Writer, x: Reg, rounding: Rounding) -> Reg {
+    if rounding == Rounding::Zero { x } else { float(w, FloatOp::ToIntegral(rounding), &[x]) }
 }
 
 pub fn integer(w: &Writer, op: IntOp, args: &[Reg]) -> Reg {

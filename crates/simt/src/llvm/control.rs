@@ -133,7 +133,7 @@ impl Emitter<'_> {
         {
             let parts: Parts<Reg> =
                 places.iter().map(|&(ty, place)| w.load(ty, place, Memory::Private)).collect();
-            self.values[param] = Some(from_parts(self.shape(param), &parts));
+            self.define(param, from_parts(self.shape(param), &parts));
         }
     }
 

@@ -245,15 +245,38 @@ impl Emitter<'_> {
     /// The value in the lowest active lane.
     pub fn in_lowest_lane(&self, value: Value) -> Reg {
         let (w, lane) = (self.w, self.lowest_lane());
+        let pick = |vector: Reg| match (self.shelves.get(&value), vector.ty.scalar()) {
+            (Some(&Some(shelf)), ty) => w.load(ty, w.element(shelf, ty, lane), Memory::Private),
+            _ => w.extract(vector, lane),
+        };
         match self.lanes(value) {
             Lanes::Predicate { bits, .. } => w.resize(w.lshr(bits, lane), 1, false),
             Lanes::Indexed { base, scale, index, form } => {
-                let index = w.extract(self.index_vector(index, form), lane);
+                let index = pick(self.index_vector(index, form));
                 w.add(base, w.mul(w.resize(index, 64, form.signed), scale))
             }
-            Lanes::Vector(vector) => w.extract(vector, lane),
+            Lanes::Vector(vector) => pick(vector),
             linear => self.by_lane(linear, 0)(lane),
         }
+    }
+
+    /// LLVM would store a vector anew for each lane that is picked from it, so that is done here.
+    pub fn define(&mut self, value: Value, lanes: Lanes) {
+        self.values[value] = Some(lanes);
+        if !self.shelves.contains_key(&value) {
+            return;
+        }
+        let vector = match lanes {
+            Lanes::Indexed { index, form, .. } => Some(self.index_vector(index, form)),
+            Lanes::Vector(vector) => Some(vector),
+            Lanes::Linear { .. } | Lanes::Predicate { .. } => None,
+        };
+        let shelf = vector.map(|vector| {
+            let shelf = self.w.alloca(vector.ty);
+            self.w.store(vector, shelf, Memory::Private);
+            shelf
+        });
+        self.shelves.insert(value, shelf);
     }
 
     /// Runs `body` on the number of each active lane, from the lowest up.

@@ -7,13 +7,29 @@ use super::address::{Address, Run};
 use super::lanes::Lanes;
 use super::transfer::{Columns, Pieces, Transfer};
 use super::writer::{Memory, Odds, Reg, Ty};
-use crate::ir::{Access, Inst};
-use crate::options::Isa;
+use crate::analysis::{Loop, Order, Strides};
+use crate::ir::{Access, Block, Function, Inst, Set};
+use crate::options::{Isa, Tuning};
 
 /// Up to this many elements from one lane to the next, loading the gaps too beats a gather.
 const DENSE_STRIDE: u32 = 4;
 /// The smallest page. Bytes that share one with an active lane's can be read.
 const PAGE: u32 = 4096;
+
+/// The loops that lanes leave at random. Their scalar loads beat even Intel's gathers.
+pub fn ragged_loops(f: &Function, order: &Order, strides: &Strides) -> Set<Loop> {
+    let leaves_at_random = |&&block: &&Block| {
+        let end = &f.blocks[block].end;
+        end.condition().is_some_and(|condition| strides.of(condition).is_none())
+            && !end.successors().all(|to| order.loops.stays_inside(block, to))
+    };
+    order
+        .blocks
+        .iter()
+        .filter(leaves_at_random)
+        .filter_map(|&it| order.loops.innermost[it])
+        .collect()
+}
 
 impl Emitter<'_> {
     pub fn load(&mut self, inst: &Inst, access: Access) {
@@ -33,7 +49,7 @@ impl Emitter<'_> {
             None => self.load_columns(t).into_iter().map(Lanes::Vector).collect(),
         };
         for (&result, lanes) in inst.results.iter().zip(loaded) {
-            self.values[result] = Some(lanes);
+            self.define(result, lanes);
         }
     }
 
@@ -125,10 +141,11 @@ impl Emitter<'_> {
         let (w, address) = (self.w, t.address);
         // Idle lanes of a run are a rare case, which is not worth much code.
         let unrolls = self.unrolls && address.run.is_none();
+        let is_ragged = self.current_loop().is_some_and(|it| self.ragged.contains(it));
         let gathers = match self.isa {
             Isa::Portable => false,
             Isa::Avx2 => !unrolls,
-            Isa::Avx512 => true,
+            Isa::Avx512 => !unrolls || (self.tuning == Tuning::Intel && !is_ragged),
         };
         if gathers && t.count == 1 && t.element.bits() >= 32 {
             let index = self.spread(address.index);

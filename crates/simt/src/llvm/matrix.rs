@@ -33,7 +33,7 @@ impl Emitter<'_> {
         w.line(format_args!("call void @{name}({buffer})"));
         for (index, &result) in (inst.args.len() - inst.results.len()..).zip(&inst.results) {
             let sums = w.load(words, slot(w, buffer, index), Memory::Private);
-            self.values[result] = Some(Lanes::Vector(sums));
+            self.define(result, Lanes::Vector(sums));
         }
     }
 }

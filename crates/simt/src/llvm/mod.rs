@@ -29,10 +29,10 @@ use std::cell::RefCell;
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
 
-use crate::analysis::{Flow, Order, Strides};
-use crate::gang::Gangs;
+use crate::analysis::{Flow, Loop, Order, Strides};
+use crate::gang::{Gangs, UNROLLED_LANES};
 use crate::ir::{Fence, Function, Inst, IntOp, Op, Set, Tiles, Value};
-use crate::options::{Isa, Options};
+use crate::options::{Isa, Options, Tuning};
 use crate::runtime::check::Site;
 use crate::runtime::{Layout, WARP};
 use crate::schedule::Scheduled;
@@ -49,16 +49,12 @@ const PASSES: &str = "function(sroa,early-cse<memssa>,simplifycfg,instcombine<no
 
 const UNOPTIMIZED_PASSES: &str = "function(sroa,early-cse,simplifycfg)";
 
-/// Scattered accesses are spelled out lane by lane while a kernel has at most this many lanes of
-/// them. Past that, loops keep the time to compile in bounds.
-const UNROLLED_LANES: usize = 1024;
-
 pub fn emit(kernel: &Scheduled, memory: Memory, options: &Options) -> Compiled {
     let (f, gangs) = (&kernel.function, kernel.gangs);
     let order = Order::new(f);
     let flow = Flow::in_scope(f, &order, &gangs.scope());
     let w = Writer::default();
-    let mut e = Emitter::new(&w, kernel, &order, &flow, &memory, options.isa);
+    let mut e = Emitter::new(&w, kernel, &order, &flow, &memory, options);
     let (signature, schedule) = e.entry_function();
     let (state_bytes, gathers) = (e.state.bytes, e.gathers.into_inner());
     Compiled {
@@ -98,6 +94,9 @@ struct Emitter<'a> {
     gangs: Gangs,
     width: u32,
     isa: Isa,
+    tuning: Tuning,
+    divider_bound: Set<Loop>,
+    ragged: Set<Loop>,
     static_shared_bytes: u32,
     local_bytes: u32,
     context: Context,
@@ -114,6 +113,8 @@ struct Emitter<'a> {
     definitions: SecondaryMap<Value, Option<&'a Inst>>,
     /// The values that depend on nothing but the lane.
     patterns: FxHashMap<Value, [u64; WARP]>,
+    /// The values that lanes pick their own from, each with its place on the stack once it has one.
+    shelves: FxHashMap<Value, Option<Reg>>,
     unrolls: bool,
     gathers: RefCell<Vec<u32>>,
 }
@@ -125,28 +126,33 @@ impl<'a> Emitter<'a> {
         order: &'a Order,
         flow: &'a Flow,
         memory: &'a Memory,
-        isa: Isa,
+        options: &Options,
     ) -> Self {
         let (f, width) = (&kernel.function, kernel.gangs.width);
         let blocks = || order.blocks.iter().map(|&block| &f.blocks[block]);
-        let is_scattered = |inst: &&Inst| address::is_scattered(f, flow, inst);
+        let is_scattered = |inst: &&Inst| flow.is_scattered(f, inst);
         let scattered = blocks().flat_map(|data| &data.insts).filter(is_scattered).count();
         let mut definitions = SecondaryMap::new();
         for inst in blocks().flat_map(|data| &data.insts) {
             inst.results.iter().for_each(|&result| definitions[result] = Some(inst));
         }
+        let strides = Strides::new(f, order, flow);
+        let picks = blocks().flat_map(|data| &data.insts).filter(|it| it.op == Op::FirstLane);
         Self {
             w,
             kernel,
             f,
             order,
             flow,
-            strides: Strides::new(f, order, flow),
             sites: memory.checks.as_ref().map_or(&[], |checks| &checks.sites),
             gathers: RefCell::default(),
             gangs: kernel.gangs,
             width,
-            isa,
+            isa: options.isa,
+            tuning: options.tuning,
+            ragged: load::ragged_loops(f, order, &strides),
+            divider_bound: x86::divider_bound(f, order, flow),
+            strides,
             static_shared_bytes: memory.static_shared_bytes,
             local_bytes: memory.local_bytes,
             context: Context::new(w, kernel.gangs.block),
@@ -159,6 +165,7 @@ impl<'a> Emitter<'a> {
             used: blocks().flat_map(|data| data.uses()).collect(),
             definitions,
             patterns: FxHashMap::default(),
+            shelves: picks.map(|inst| (inst.args[0], None)).collect(),
             unrolls: scattered * width as usize <= UNROLLED_LANES && memory.checks.is_none(),
         }
     }
@@ -191,7 +198,11 @@ impl<'a> Emitter<'a> {
             _ => self.arithmetic(inst),
         };
         self.note_pattern(inst);
-        self.values[inst.results[0]] = Some(result);
+        self.define(inst.results[0], result);
+    }
+
+    fn current_loop(&self) -> Option<Loop> {
+        self.order.loops.innermost[self.mask.block?]
     }
 
     /// `x` and `c`, if `value` is `x op c` for a constant `c`.

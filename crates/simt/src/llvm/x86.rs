@@ -1,15 +1,25 @@
 //! Instructions of x86 that LLVM would not choose by itself. Only a NaN's payload can differ.
 
+use std::cell::Cell;
+
+use cranelift_entity::SecondaryMap;
+
 use super::Emitter;
-use super::writer::{Reg, Ty};
-use crate::ir::{FloatOp, Inst, IntOp, Op, Rounding, Type, Value};
-use crate::options::Isa;
+use super::arithmetic::rounded_for_truncation;
+use super::writer::{Reg, Ty, Writer};
+use crate::analysis::{Flow, Loop, Order};
+use crate::ir::{FloatOp, Function, Inst, IntOp, Op, Rounding, Set, Type, Value};
+use crate::options::{Isa, Tuning};
 
 /// The rounding operand that leaves the processor's mode in force.
 const CURRENT_ROUNDING: i64 = 4;
 /// Has `vrange` keep the sign of the operand that it picks.
 const SIGN_OF_CHOICE: i64 = 4;
+/// About what a register of roots or quotients takes.
+const DIVIDER_CYCLES: i64 = 11;
 const NO_EXCEPTIONS: i64 = 8;
+/// Has `vfixupimm` pass on NaNs, zeros and infinity, and give a NaN for negative numbers.
+const SPECIAL_ROOTS: i64 = 0x0313_0121;
 
 impl Emitter<'_> {
     /// A varying result, if the processor has a better way to it than the general one.
@@ -28,8 +38,49 @@ impl Emitter<'_> {
             {
                 Some(self.range([a, b], greater))
             }
+            (Op::Float(FloatOp::Sqrt), &[a], Isa::Avx512)
+                if ty == Type::I32
+                    && self.tuning == Tuning::Intel
+                    && self.current_loop().is_some_and(|it| self.divider_bound.contains(it)) =>
+            {
+                Some(self.square_root(self.vector(a)))
+            }
+            (Op::FloatToWord(rounding), &[a], _) => Some(self.to_words(self.vector(a), rounding)),
             _ => None,
         }
+    }
+
+    /// The processor gives the least integer for all that is out of range.
+    fn to_words(&self, bits: Reg, rounding: Rounding) -> Reg {
+        let (w, x) = (self.w, self.reals(bits));
+        let words = match self.isa {
+            Isa::Avx512 => self.by_register(&[x], |parts| {
+                let (ty, mode) = (Ty::I32.times(16), rounding_operand(rounding));
+                let operands = [parts[0], ty.of(0), Ty::int(16).of(-1), mode];
+                w.call_with(Some(ty), "llvm.x86.avx512.mask.cvtps2dq.512", &operands, "")
+            }),
+            _ => self.by_register(&[rounded_for_truncation(w, x, rounding)], |parts| {
+                w.call_with(Some(Ty::I32.times(8)), "llvm.x86.avx.cvtt.ps2dq.256", parts, "")
+            }),
+        };
+        let is_above = w.compare("fcmp oge", x, real(w, x.ty, 2f32.powi(31)));
+        w.select(w.compare("fcmp uno", x, x), 0, w.select(is_above, i32::MAX, words))
+    }
+
+    /// The divider and the multipliers each take every other register.
+    fn square_root(&self, bits: Reg) -> Reg {
+        let is_dividers_turn = Cell::new(true);
+        let roots = self.by_register(&[self.reals(bits)], |parts| {
+            match is_dividers_turn.replace(!is_dividers_turn.get()) {
+                true => self.w.intrinsic("sqrt", parts),
+                false => root_by_multiplying(self.w, parts[0]),
+            }
+        });
+        self.w.bitcast(roots, bits.ty)
+    }
+
+    fn reals(&self, bits: Reg) -> Reg {
+        self.w.bitcast(bits, bits.ty.with_floats(bits.ty.bits()))
     }
 
     fn words(&self, per_lane: u32) -> Ty {
@@ -42,7 +93,7 @@ impl Emitter<'_> {
         let name =
             format!("llvm.x86.avx512.mask.range.p{}.512", if bits == 32 { 's' } else { 'd' });
         let range = |args: [Reg; 2], greater: bool| {
-            self.by_zmm(&args, |parts| {
+            self.by_register(&args, |parts| {
                 let control = Ty::I32.of(SIGN_OF_CHOICE | i64::from(greater));
                 let (ty, mode) = (parts[0].ty, Ty::I32.of(CURRENT_ROUNDING));
                 let all = Ty::int(512 / bits).of(-1);
@@ -51,7 +102,7 @@ impl Emitter<'_> {
             })
         };
         let quiet = |value: Value| {
-            let real = w.bitcast(self.vector(value), self.words(1).with_floats(bits));
+            let real = self.reals(self.vector(value));
             let is_quiet = self.definitions[value].is_some_and(|it| self.takes_range(it));
             if is_quiet { real } else { range([real; 2], false) }
         };
@@ -67,24 +118,19 @@ impl Emitter<'_> {
 
     /// An `f32` multiply-add that AVX-512 rounds as asked.
     pub fn directed_fma(&self, args: &[Value], rounding: Rounding) -> Reg {
-        let (w, floats) = (self.w, self.words(1).with_floats(32));
-        let mode = match rounding {
-            Rounding::Nearest => 0,
-            Rounding::Down => 1,
-            Rounding::Up => 2,
-            Rounding::Zero => 3,
-        };
-        let args: Vec<Reg> = args.iter().map(|&arg| w.bitcast(self.vector(arg), floats)).collect();
-        let sums = self.by_zmm(&args, |parts| {
-            let operands = [parts[0], parts[1], parts[2], Ty::I32.of(NO_EXCEPTIONS | mode)];
+        let w = self.w;
+        let args: Vec<Reg> = args.iter().map(|&arg| self.reals(self.vector(arg))).collect();
+        let sums = self.by_register(&args, |parts| {
+            let operands = [parts[0], parts[1], parts[2], rounding_operand(rounding)];
             w.call_with(Some(parts[0].ty), "llvm.x86.avx512.vfmadd.ps.512", &operands, "")
         });
         w.bitcast(sums, self.words(1))
     }
 
     /// Applies `each` to one whole register of every operand at a time.
-    fn by_zmm(&self, args: &[Reg], each: impl Fn(&[Reg]) -> Reg) -> Reg {
-        let (w, lanes) = (self.w, 512 / args[0].ty.bits());
+    fn by_register(&self, args: &[Reg], each: impl Fn(&[Reg]) -> Reg) -> Reg {
+        let bits = if self.isa == Isa::Avx512 { 512 } else { 256 };
+        let (w, lanes) = (self.w, bits / args[0].ty.bits());
         let register = |first: u32| {
             let own = |&all: &Reg| w.pick(all, (first..first + lanes).map(|it| it % self.width));
             each(&args.iter().map(own).collect::<Vec<Reg>>())
@@ -92,4 +138,53 @@ impl Emitter<'_> {
         let results: Vec<Reg> = (0..self.width).step_by(lanes as usize).map(register).collect();
         w.pick(w.concatenate(&results), 0..self.width)
     }
+}
+
+/// The loops whose trips wait for the divider, while the other units have time to spare.
+pub fn divider_bound(f: &Function, order: &Order, flow: &Flow) -> Set<Loop> {
+    let mut waiting: SecondaryMap<Loop, i64> = SecondaryMap::new();
+    for &block in &order.blocks {
+        let Some(this) = order.loops.innermost[block] else { continue };
+        let is_vector =
+            |inst: &&Inst| inst.results.iter().any(|&it| flow.shape(f, it).stride().is_none());
+        for inst in f.blocks[block].insts.iter().filter(is_vector) {
+            let divides = matches!(inst.op, Op::Float(FloatOp::Div | FloatOp::Sqrt));
+            waiting[this] += if divides { DIVIDER_CYCLES } else { -1 };
+        }
+    }
+    order.loops.all.keys().filter(|&it| waiting[it] > 0).collect()
+}
+
+fn rounding_operand(rounding: Rounding) -> Reg {
+    let mode = match rounding {
+        Rounding::Nearest => 0,
+        Rounding::Down => 1,
+        Rounding::Up => 2,
+        Rounding::Zero => 3,
+    };
+    Ty::I32.of(NO_EXCEPTIONS | mode)
+}
+
+fn real(w: &Writer, ty: Ty, value: f32) -> Reg {
+    w.bitcast(ty.with_ints(32).of((value.to_bits() as i32).into()), ty)
+}
+
+/// Refines a 14-bit estimate of 16 roots once, and rounds correctly by way of the exact residue.
+fn root_by_multiplying(w: &Writer, original: Reg) -> Reg {
+    let (ty, all) = (original.ty, Ty::int(16).of(-1));
+    let fma = |a: Reg, b: Reg, c: Reg| w.intrinsic("fma", &[a, b, c]);
+    let minus = |a: Reg| w.value(ty, format_args!("fneg {a}"));
+    // The residue must not be subnormal.
+    let is_tiny = w.compare("fcmp olt", original, real(w, ty, 2f32.powi(-64)));
+    let scale =
+        |x: Reg, power| w.select(is_tiny, w.binary("fmul", x, real(w, ty, 2f32.powi(power))), x);
+    let (x, half) = (scale(original, 96), real(w, ty, 0.5));
+    let inverse = w.call_with(Some(ty), "llvm.x86.avx512.rsqrt14.ps.512", &[x, ty.of(0), all], "");
+    let [root, slope] = [x, half].map(|factor| w.binary("fmul", factor, inverse));
+    let error = fma(minus(root), slope, half);
+    let [root, slope] = [root, slope].map(|it| fma(it, error, it));
+    let root = scale(fma(fma(minus(root), root, x), slope, root), -48);
+    let (table, mode) = (ty.with_ints(32).of(SPECIAL_ROOTS), Ty::I32.of(CURRENT_ROUNDING));
+    let operands = [root, original, table, Ty::I32.of(0), all, mode];
+    w.call_with(Some(ty), "llvm.x86.avx512.mask.fixupimm.ps.512", &operands, "")
 }

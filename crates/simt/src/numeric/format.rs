@@ -136,6 +136,9 @@ impl Format {
         rounding: Rounding,
     ) -> Value {
         let x = self.widen(b, x);
+        if signed && to == Type::I32 && self != Self::F64 {
+            return b.unary(Op::FloatToWord(rounding), x);
+        }
         let whole = match rounding {
             Rounding::Zero => x,
             _ => b.unary(Op::Float(FloatOp::ToIntegral(rounding)), x),

@@ -6,7 +6,7 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::analysis::{Dependence, Flow, Loop, Order, Strides};
+use crate::analysis::{Dependence, Flow, Loop, LoopValues, Order, Strides};
 use crate::ir::{
     Access, Block, BlockData, Builder, Edge, Function, Inst, IntOp, Op, Set, Space, Terminator,
     Type, Value,
@@ -19,7 +19,7 @@ const GATHER: u32 = 15;
 pub const UNPREDICTABLE_BRANCH: u32 = 30;
 /// Lists differ in length, so a gang makes about this many trips for each that a lane needs.
 const IDLENESS: u32 = 2;
-const PREFETCH_BYTES: u64 = 1536;
+const PREFETCH_BYTES: u64 = 3072;
 
 /// `f` must be in loop form, and stays so. The loops that `copies` head are taken in any case.
 pub fn run(f: &mut Function, order: &Order, flow: &Flow, strides: &Strides, copies: &Set<Block>) {
@@ -83,27 +83,6 @@ pub fn is_faster_by_lane(f: &Function, flow: &Flow, strides: &Strides, blocks: &
         }
     }
     has_lists && scalar < IDLENESS * vector
-}
-
-/// What the values of a loop depend on.
-struct LoopValues {
-    /// Those that change from trip to trip.
-    moving: Set<Value>,
-    /// Those that wait for a load from a moving address.
-    fetched: Set<Value>,
-}
-
-impl LoopValues {
-    fn new(f: &Function, blocks: &[Block]) -> Self {
-        let dependence = Dependence::new(f, blocks, |_| true);
-        let moving = dependence.after(f.blocks[blocks[0]].params.clone());
-        let insts = blocks.iter().flat_map(|&block| &f.blocks[block].insts);
-        let loads = insts.filter(|it| {
-            matches!(it.op, Op::Load(_) | Op::Atomic(..)) && moving.contains(it.args[0])
-        });
-        let fetched = dependence.after(loads.flat_map(|load| load.results.clone()));
-        Self { moving, fetched }
-    }
 }
 
 /// Fetches ahead along each list, since the lists of later lanes most likely follow it.
