@@ -32,6 +32,7 @@ unsafe extern "C" {
     fn poll(fds: *mut PollFd, count: usize, timeout: c_int) -> c_int;
     fn syscall(number: c_long, ...) -> c_long;
     fn prctl(option: c_int, ...) -> c_int;
+    fn setitimer(which: c_int, new: *const [c_long; 4], old: *mut c_void) -> c_int;
     safe fn _exit(status: c_int) -> !;
 }
 
@@ -118,6 +119,13 @@ impl<F: FnMut()> Drop for Defer<F> {
     fn drop(&mut self) {
         (self.0)();
     }
+}
+
+/// Has this process killed once it has computed for so many more seconds, or never for 0.
+fn limit_time(seconds: usize) {
+    const ITIMER_VIRTUAL: c_int = 1;
+    // SAFETY: the array has the layout of an `itimerval`.
+    unsafe { setitimer(ITIMER_VIRTUAL, &[0, 0, seconds as c_long, 0], null_mut()) };
 }
 
 impl Llvm {
@@ -244,6 +252,9 @@ impl Llvm {
             (self.LLVMDisposeTargetData)(layout);
 
             if !passes.is_empty() {
+                // Passes can undo each other for ever. This is about 100 times what they need.
+                limit_time(if task == wire::PTX { 0 } else { 2 + input.len() / 50_000 });
+                let _limit = Defer(|| limit_time(0));
                 let options = (self.LLVMCreatePassBuilderOptions)();
                 let error =
                     (self.LLVMRunPasses)(module, c_string(passes).as_ptr(), machine, options);

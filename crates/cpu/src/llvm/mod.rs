@@ -18,6 +18,8 @@ use crate::process::{Process, address_space_note};
 use crate::settings::Settings;
 use crate::sys::lock;
 
+const SAFEST_PASSES: &str = "function(sroa)";
+
 /// A processor to generate code for, named as `llc` takes it.
 #[derive(Clone, Copy, Debug)]
 pub struct Target<'a> {
@@ -38,8 +40,10 @@ impl Target<'_> {
 }
 
 /// Verifies IR, runs a pipeline of passes over it, and returns a position-independent object file.
+/// If the passes crash or never end, the code is compiled with fewer.
 pub fn object(ir: &str, passes: &str, target: Target<'_>) -> Result<Vec<u8>> {
-    compile(wire::OBJECT, ir.as_bytes(), passes, target)?.map_err(refused)
+    let with = |passes| compile(wire::OBJECT, ir.as_bytes(), passes, target);
+    with(passes).or_else(|error| with(SAFEST_PASSES).or(Err(error)))?.map_err(refused)
 }
 
 /// As [`object()`], but returns assembly text.

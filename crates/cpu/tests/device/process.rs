@@ -40,6 +40,12 @@ fn a_warm_cache_needs_no_llvm_and_a_damaged_one_is_rebuilt() {
 }
 
 #[test]
+fn passes_that_never_end_are_left_out() {
+    let object = llvm::object(include_str!("endless.ll"), "simplifycfg", Target::HOST).unwrap();
+    assert!(object.windows(7).any(|name| name == b"endless"));
+}
+
+#[test]
 fn llvm_is_no_child_and_recovers_from_errors() {
     with_workers(&["1"], || {
         let good = "define i32 @f(i32 %a) {\n %b = add i32 %a, 1\n ret i32 %b\n}";

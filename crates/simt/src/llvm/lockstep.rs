@@ -129,7 +129,8 @@ impl Emitter<'_> {
         let mut chosen = Ty::I32.of(point.into());
         if stage.successors.len() > 1 {
             let earlier = w.load(Ty::I32, stage.next, Memory::Private);
-            let agrees = w.or(w.eq(earlier, 0), w.eq(earlier, chosen));
+            // It is 0 or the same. Two comparisons can send LLVM 22's simplifycfg round in circles.
+            let agrees = w.eq(w.intrinsic("umin", &[earlier, w.xor(earlier, chosen)]), 0);
             chosen = w.select(agrees, chosen, Ty::I32.of(-1));
         }
         w.store(chosen, stage.next, Memory::Private);
