@@ -8,6 +8,7 @@ mod null_device;
 mod overhead;
 mod raw_launches;
 mod raw_memory;
+mod rewrites;
 mod shadows;
 #[cfg(feature = "macros")]
 mod stubs;
