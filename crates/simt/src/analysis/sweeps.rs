@@ -14,10 +14,7 @@ use crate::ir::{Block, Function, Inst, IntOp, Op, Set, Space, Special, Terminato
 pub fn divide(f: &Function, order: &Order, flow: &Flow, stages: &Regions) -> Regions {
     let mut starts: Set<Block> =
         order.blocks.iter().copied().filter(|&block| stages.is_entry(block)).collect();
-    let insts = order.blocks.iter().flat_map(|&block| &f.blocks[block].insts);
-    let sizes = insts.filter(|inst| matches!(inst.op, Op::Special(Special::GridSize(_))));
-    let of_grid = Dependence::new(f, &order.blocks, |inst| inst.op.is_pure())
-        .after(sizes.map(|inst| inst.results[0]));
+    let of_grid = computed_from(f, order, |op| matches!(op, Op::Special(Special::GridSize(_))));
     let is_step = |value: Value| of_grid.contains(value) && flow.shape(f, value).is_uniform();
 
     for (this, data) in order.loops.all.iter() {
@@ -37,6 +34,20 @@ pub fn divide(f: &Function, order: &Order, flow: &Flow, stages: &Regions) -> Reg
         }
     }
     Regions::new(order, &starts)
+}
+
+/// The outermost loops that move through global memory by a multiple of `%nctaid.x`.
+pub fn striding_along_x(f: &Function, order: &Order) -> Set<Loop> {
+    let steps = computed_from(f, order, |op| op == Op::Special(Special::GridSize(0)));
+    let outermost = order.loops.all.iter().filter(|(_, data)| data.parent.is_none());
+    let strides = |&it: &Loop| strides_by(f, &order.blocks_of(it), |step| steps.contains(step));
+    outermost.map(|(it, _)| it).filter(strides).collect()
+}
+
+fn computed_from(f: &Function, order: &Order, is_source: impl Fn(Op) -> bool) -> Set<Value> {
+    let insts = order.blocks.iter().flat_map(|&block| &f.blocks[block].insts);
+    let sources = insts.filter(|inst| is_source(inst.op)).map(|inst| inst.results[0]);
+    Dependence::new(f, &order.blocks, |inst| inst.op.is_pure()).after(sources)
 }
 
 /// Whether a loop moves through global memory by adding a value that `is_step` accepts.

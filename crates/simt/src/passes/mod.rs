@@ -19,6 +19,7 @@ pub mod prefetch;
 pub mod records;
 pub mod reducible;
 pub mod simplify;
+mod slopes;
 pub mod ssa;
 pub mod stragglers;
 mod taint;
