@@ -1,5 +1,6 @@
 //! Tests of the typed API and of the untyped layer under it, on the CPU device.
 
+mod addresses;
 mod buffers;
 mod graphs;
 mod launches;

@@ -28,7 +28,7 @@ pub struct Context {
 }
 
 impl Context {
-    pub fn new(w: &Writer, shape: BlockShape) -> Self {
+    pub fn new(w: &Writer, shape: BlockShape, argument_bytes: u64) -> Self {
         let block = w.fresh(Ty::PTR);
         let field = |ty: Ty, offset: usize| w.load(ty, w.offset(block, offset), Memory::Constant);
         let size = [0, 1, 2].map(|axis| match shape {
@@ -36,6 +36,16 @@ impl Context {
             BlockShape::Line if axis > 0 => Ty::I32.of(1),
             _ => field(Ty::I32, offset_of!(BlockContext, block) + 4 * axis),
         });
+        // Once LLVM may read arguments early, it moves what is computed from them out of the loop
+        // over gangs, even from behind a bounds test.
+        let arguments = w.value(
+            Ty::PTR,
+            format_args!(
+                "load ptr, {}{}, !dereferenceable !{{i64 {argument_bytes}}}",
+                w.offset(block, offset_of!(BlockContext, arguments)),
+                Memory::Constant
+            ),
+        );
         Self {
             block,
             exchange: w.fresh(Ty::PTR),
@@ -43,7 +53,7 @@ impl Context {
             report: w.alloca(Ty::int(8).times(size_of::<Report>() as u32)),
             shared: field(Ty::PTR, offset_of!(BlockContext, shared)),
             size,
-            arguments: field(Ty::PTR, offset_of!(BlockContext, arguments)),
+            arguments,
             symbols: field(Ty::PTR, offset_of!(BlockContext, symbols)),
             local: field(Ty::PTR, offset_of!(BlockContext, local)),
             state: field(Ty::PTR, offset_of!(BlockContext, state)),

@@ -242,6 +242,11 @@ impl Emitter<'_> {
         self.w.intrinsic("cttz", &[self.mask.bits, Ty::I1.of(1)])
     }
 
+    pub fn highest_lane(&self) -> Reg {
+        let above = self.w.intrinsic("ctlz", &[self.mask.bits, Ty::I1.of(1)]);
+        self.w.xor(above, above.ty.bits() - 1)
+    }
+
     /// The value in the lowest active lane.
     pub fn in_lowest_lane(&self, value: Value) -> Reg {
         let (w, lane) = (self.w, self.lowest_lane());

@@ -79,7 +79,8 @@ impl Emitter<'_> {
         let is_masked = stride != 0 && self.can_mask(t) && !self.is_full(self.mask.bits);
         let needs_all = self.all_active().filter(|_| !is_masked);
         let test = needs_all.map_or(pieces.holds, |all| w.and(all, pieces.holds));
-        w.either_of(Some(test), Odds::Mostly, || self.load_pieces(t, &pieces, is_masked), general)
+        let by_pieces = || self.load_pieces(t, &pieces, is_masked);
+        w.either_of(Some(test), Odds::Mostly, by_pieces, || self.load_two_runs_or(t, general))
     }
 
     fn load_contiguous(&self, t: Transfer, run: Run) -> Columns {

@@ -19,6 +19,7 @@ mod matrix;
 mod state;
 mod store;
 mod transfer;
+mod two_runs;
 mod value;
 mod warp;
 mod writer;
@@ -137,6 +138,10 @@ impl<'a> Emitter<'a> {
             inst.results.iter().for_each(|&result| definitions[result] = Some(inst));
         }
         let strides = Strides::new(f, order, flow);
+        let argument_ends = blocks().flat_map(|data| &data.insts).filter_map(|inst| {
+            let Op::Argument(offset) = inst.op else { return None };
+            Some(u64::from(offset) + u64::from(Ty::from(f.ty(inst.results[0])).bytes()))
+        });
         let picks = blocks().flat_map(|data| &data.insts).filter(|it| it.op == Op::FirstLane);
         Self {
             w,
@@ -155,7 +160,7 @@ impl<'a> Emitter<'a> {
             strides,
             static_shared_bytes: memory.static_shared_bytes,
             local_bytes: memory.local_bytes,
-            context: Context::new(w, kernel.gangs.block),
+            context: Context::new(w, kernel.gangs.block, argument_ends.max().unwrap_or(0)),
             state: State::new(w, kernel, flow),
             buffers: [(); 4].map(|()| w.alloca(Ty::I64.times(4 * width))),
             product_buffers: FxHashMap::default(),

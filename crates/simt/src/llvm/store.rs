@@ -3,7 +3,7 @@
 use super::Emitter;
 use super::address::Run;
 use super::transfer::{Columns, Transfer};
-use super::writer::{Memory, Odds, Reg, Ty};
+use super::writer::{Memory, Odds, Reg};
 use crate::ir::{Access, Inst, Value};
 use crate::options::Isa;
 
@@ -43,14 +43,13 @@ impl Emitter<'_> {
         };
         let needs_all = self.all_active().filter(|_| !is_shared);
         let test = needs_all.map_or(pieces.holds, |all| w.and(all, pieces.holds));
-        w.choose(Some(test), Odds::Mostly, by_pieces, || self.store_anywhere(t, &columns));
+        let otherwise = || self.store_two_runs_or(t, &columns, || self.store_anywhere(t, &columns));
+        w.choose(Some(test), Odds::Mostly, by_pieces, otherwise);
     }
 
     /// Of the lanes that write to one place, the last has the last word.
     fn store_last(&self, t: Transfer, values: &[Value], pointer: Reg) {
-        let w = self.w;
-        let above = w.intrinsic("ctlz", &[self.mask.bits, Ty::I1.of(1)]);
-        let last = w.xor(above, above.ty.bits() - 1);
+        let (w, last) = (self.w, self.highest_lane());
         let element = |&value| {
             self.lanes(value).as_uniform().unwrap_or_else(|| w.extract(self.vector(value), last))
         };

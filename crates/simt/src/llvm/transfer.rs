@@ -52,6 +52,13 @@ impl Transfer {
         self.address.run.filter(|run| may_merge && run.stride == self.record_bytes())
     }
 
+    /// The index's step from lane to lane, if addresses are guessed to have this stride.
+    pub fn likely_step(&self, stride: i64) -> Option<i64> {
+        let Address { scale, run, .. } = self.address;
+        let is_likely = self.likely_stride == Some(stride) && run.is_none() && !self.volatile;
+        (is_likely && scale > 0 && stride % scale == 0).then(|| stride / scale)
+    }
+
     fn keyword(&self) -> &'static str {
         if self.volatile { "volatile " } else { "" }
     }
@@ -116,13 +123,10 @@ impl Emitter<'_> {
     /// Tests addresses that are not known to have this stride, but are likely to.
     pub fn pieces(&self, t: Transfer, stride: i64) -> Option<Pieces> {
         let (w, address) = (self.w, t.address);
-        let is_likely = t.likely_stride == Some(stride) && address.run.is_none() && !t.volatile;
-        if !is_likely || address.scale <= 0 || stride % address.scale != 0 {
-            return None;
-        }
+        let step = t.likely_step(stride)?;
         let (index, lanes) = (self.spread(address.index), PIECE.min(self.width));
         let firsts = w.pick(index, (0..self.width).map(|lane| lane - lane % lanes));
-        let steps = (0..self.width).map(|lane| i64::from(lane % lanes) * stride / address.scale);
+        let steps = (0..self.width).map(|lane| i64::from(lane % lanes) * step);
         let mut agree = w.eq(index, w.add(firsts, w.vector_of(index.ty.scalar(), steps)));
         let may_wrap =
             index.ty.bits() == 32 && !matches!(address.memory, Memory::Shared | Memory::Local);
