@@ -15,6 +15,9 @@ type Probe = fn(&Bench) -> Result<Vec<Figure>>;
 
 /// How often two programs that are compared take turns, since a shared machine's speed drifts.
 const TURNS: usize = 5;
+/// Two virtual cores get half as much bandwidth again at times, as the host moves them about.
+/// It takes this many turns for each side to meet that.
+const BANDWIDTH_TURNS: usize = 15;
 
 const PROBES: [(&str, Probe); 8] = [
     ("start-up", start_up),
@@ -95,7 +98,7 @@ fn bandwidth(bench: &Bench) -> Result<Vec<Figure>> {
     let ceilings = bench.build(Command::new("g++"), flags, "ceilings.cpp")?;
     let mut probe = bench.cuda("bandwidth")?;
     let mut best = [0.0_f64; 6];
-    for _ in 0..TURNS {
+    for _ in 0..BANDWIDTH_TURNS {
         let text = Command::new(&ceilings).env("OMP_PROC_BIND", "true").read()?;
         let triad = text.lines().find(|line| line.starts_with("triad")).unwrap_or_default();
         let rates: [f64; 6] = numbers(&format!("{triad} {}", probe.read()?))?;
