@@ -202,10 +202,10 @@ impl Llvm {
 
     fn compile(&self, request: [Vec<u8>; 6], host: &[CString; 3]) -> Result<Vec<u8>, String> {
         const RETURN_STATUS: c_int = 2;
-        const LEVEL_2: c_int = 2;
         const POSITION_INDEPENDENT: c_int = 2;
         const DEFAULT_CODE_MODEL: c_int = 0;
         let [task, input, passes, triple, cpu, features] = request;
+        let level = if task == wire::PLAIN_OBJECT { 0 } else { 2 };
         // SAFETY: each function is called as its header declares, and each handle is freed once,
         // after its last use. The parser takes the buffer, and the context owns the module.
         unsafe {
@@ -241,7 +241,7 @@ impl Llvm {
                 triple.as_ptr(),
                 cpu.as_ptr(),
                 features.as_ptr(),
-                LEVEL_2,
+                level,
                 POSITION_INDEPENDENT,
                 DEFAULT_CODE_MODEL,
             );
@@ -268,7 +268,7 @@ impl Llvm {
 
             let file_type = match &task[..] {
                 wire::ASSEMBLY | wire::PTX => 0,
-                wire::OBJECT => 1,
+                wire::OBJECT | wire::PLAIN_OBJECT => 1,
                 _ => return Err("unknown request".into()),
             };
             let mut output = null_mut();

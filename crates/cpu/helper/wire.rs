@@ -8,6 +8,8 @@ use std::io::{self, Read};
 
 /// Compile IR to an object file.
 pub const OBJECT: &[u8] = b"object";
+/// The same, with no optimisation in the code generator.
+pub const PLAIN_OBJECT: &[u8] = b"plain object";
 /// Compile IR to assembly text.
 pub const ASSEMBLY: &[u8] = b"assembly";
 /// Compile NVPTX bitcode to PTX, for the target that it names.

@@ -1,5 +1,6 @@
 //! LLVM, run in helper processes.
 
+mod known_faults;
 mod locate;
 mod spawn;
 #[path = "../../helper/wire.rs"]
@@ -40,10 +41,18 @@ impl Target<'_> {
 }
 
 /// Verifies IR, runs a pipeline of passes over it, and returns a position-independent object file.
-/// If the passes crash or never end, the code is compiled with fewer.
+/// If the passes crash or never end, the code is compiled with fewer. If the result may hold a
+/// known fault of LLVM's, it is generated again without optimisation.
 pub fn object(ir: &str, passes: &str, target: Target<'_>) -> Result<Vec<u8>> {
-    let with = |passes| compile(wire::OBJECT, ir.as_bytes(), passes, target);
-    with(passes).or_else(|error| with(SAFEST_PASSES).or(Err(error)))?.map_err(refused)
+    let generate = |task| {
+        let with = |passes| compile(task, ir.as_bytes(), passes, target);
+        with(passes).or_else(|error| with(SAFEST_PASSES).or(Err(error)))?.map_err(refused)
+    };
+    let object = generate(wire::OBJECT)?;
+    if known_faults::may_merge_by_truth_table(&object) {
+        return generate(wire::PLAIN_OBJECT);
+    }
+    Ok(object)
 }
 
 /// As [`object()`], but returns assembly text.

@@ -4,16 +4,21 @@ use gantry::Shape;
 
 use crate::support::{kernel, queue};
 
-const THREADS: usize = 128;
+/// With AVX-512, these give gangs of one register and of several.
+const BLOCKS: [usize; 2] = [48, 128];
 
 /// Has a thread run `code` on each input, which turns `%x` into `%y`. `%one` holds a 1 that the
 /// compiler cannot see. All NaNs of a `float` result count as the same.
 fn check(code: &str, inputs: &[u32], float: bool, model: impl Fn(u32) -> u32) {
+    BLOCKS.into_iter().for_each(|threads| check_in(threads, code, inputs, float, &model));
+}
+
+fn check_in(threads: usize, code: &str, inputs: &[u32], float: bool, model: impl Fn(u32) -> u32) {
     let body = format!(
         ".visible .entry apply(.param .u64 words, .param .u32 one) {{
           .reg .b64 %at, %wide; .reg .b32 %x, %y, %one, %a, %b; .reg .pred %p;
           ld.param.u64 %at, [words]; ld.param.u32 %one, [one];
-          mov.u32 %a, %ctaid.x; mov.u32 %b, %tid.x; mad.lo.u32 %a, %a, {THREADS}, %b;
+          mov.u32 %a, %ctaid.x; mov.u32 %b, %tid.x; mad.lo.u32 %a, %a, {threads}, %b;
           mad.wide.u32 %at, %a, 4, %at;
           ld.global.u32 %x, [%at];
           {code}
@@ -21,11 +26,11 @@ fn check(code: &str, inputs: &[u32], float: bool, model: impl Fn(u32) -> u32) {
           ret;
         }}"
     );
-    let (queue, blocks) = (queue(), inputs.len().div_ceil(THREADS));
+    let (queue, blocks) = (queue(), inputs.len().div_ceil(threads));
     let mut padded = inputs.to_vec();
-    padded.resize(blocks * THREADS, 0);
+    padded.resize(blocks * threads, 0);
     let (kernel, mut words) = (kernel(&queue, &body), queue.upload(&padded).unwrap());
-    let mut launch = queue.launch(&kernel, Shape::new(blocks as u32, THREADS as u32));
+    let mut launch = queue.launch(&kernel, Shape::new(blocks as u32, threads as u32));
     // SAFETY: each thread has a word of its own.
     unsafe { launch.arg(&mut words).arg(1_u32).run() }.unwrap();
     let is_nan = |bits: u32| float && f32::from_bits(bits).is_nan();
@@ -101,4 +106,35 @@ fn an_inner_if_may_share_its_join_with_an_outer_one() {
         let first = if x % 2 == 0 { x } else { u32::MAX / x };
         (2..5).fold(first, |y, trip| y.wrapping_mul(3).wrapping_add(trip))
     });
+}
+
+#[test]
+fn bits_may_be_chosen_in_some_lanes_only() {
+    const MASK: u32 = 0x7ff0_ff0f;
+    let plain = |join: &str| {
+        format!("and.b32 %a, %x, {MASK}; and.b32 %y, %b, {}; {join} %a, %a, %y;", !MASK)
+    };
+    let ways = [
+        (plain("or.b32"), MASK),
+        (plain("xor.b32"), MASK),
+        (plain("add.u32"), MASK),
+        // This one shows its form only to LLVM.
+        (plain("or.b32") + "add.u32 %a, %a, %one; sub.u32 %a, %a, %one;", MASK),
+        (format!("xor.b32 %a, %x, %b; and.b32 %a, %a, {MASK}; xor.b32 %a, %a, %b;"), MASK),
+        (format!("lop3.b32 %a, {MASK}, %x, %b, 0xca;"), MASK),
+        ("copysign.f32 %a, %b, %x;".into(), 0x7fff_ffff),
+        ("prmt.b32 %a, %x, %b, 0x7610;".into(), 0xffff),
+    ];
+    for (choose, mask) in ways {
+        for (kept, is_x) in [("%x", true), ("%b", false)] {
+            let code = format!(
+                "mul.lo.u32 %b, %x, 0x9e3779b1; mul.lo.u32 %x, %x, 0x85ebca6b; {choose}
+                setp.lt.u32 %p, %b, %x; selp.b32 %y, %a, {kept}, %p;"
+            );
+            check(&code, &samples(), false, |input| {
+                let [b, x] = [0x9e37_79b1, 0x85eb_ca6b].map(|factor| input.wrapping_mul(factor));
+                if b < x { x & mask | b & !mask } else { [b, x][usize::from(is_x)] }
+            });
+        }
+    }
 }

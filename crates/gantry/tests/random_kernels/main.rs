@@ -3,6 +3,7 @@
 //! `RANDOM_KERNELS=FIRST..END cargo test -p gantry --test random_kernels` runs other seeds.
 
 mod generate;
+mod mixtures;
 mod model;
 mod program;
 mod ptx;

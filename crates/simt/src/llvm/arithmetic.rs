@@ -2,10 +2,10 @@
 
 use smallvec::SmallVec;
 
-use super::Emitter;
 use super::division::{high_product, is_safe_divisor, quotient, quotient_by_scalar};
 use super::lanes::{Lanes, Mask};
 use super::writer::{Reg, Ty, Writer};
+use super::{Emitter, bit_selects};
 use crate::analysis::Shape;
 use crate::ir::{FloatOp, FloatTest, Inst, IntOp, IntTest, Op, Rounding, Type, Value};
 
@@ -31,6 +31,9 @@ impl Emitter<'_> {
                 Lanes::Indexed { base, scale, index, form }
             }
             Shape::Varying if ty == Type::I1 => self.predicate(inst),
+            Shape::Varying if self.bit_selects.contains(inst.results[0]) => {
+                Lanes::Vector(bit_selects::fence(self.w, self.on_vectors(inst)))
+            }
             Shape::Varying => {
                 Lanes::Vector(self.on_x86(inst).unwrap_or_else(|| self.on_vectors(inst)))
             }

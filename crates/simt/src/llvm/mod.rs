@@ -6,6 +6,7 @@
 mod address;
 mod arithmetic;
 mod atomic;
+mod bit_selects;
 mod check;
 mod context;
 mod control;
@@ -98,6 +99,7 @@ struct Emitter<'a> {
     tuning: Tuning,
     divider_bound: Set<Loop>,
     ragged: Set<Loop>,
+    bit_selects: Set<Value>,
     static_shared_bytes: u32,
     local_bytes: u32,
     context: Context,
@@ -156,6 +158,10 @@ impl<'a> Emitter<'a> {
             isa: options.isa,
             tuning: options.tuning,
             ragged: load::ragged_loops(f, order, &strides),
+            bit_selects: match options.isa {
+                Isa::Avx512 => bit_selects::exposed(f, &order.blocks),
+                Isa::Avx2 | Isa::Portable => Set::new(),
+            },
             divider_bound: x86::divider_bound(f, order, flow),
             strides,
             static_shared_bytes: memory.static_shared_bytes,
