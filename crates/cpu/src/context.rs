@@ -4,7 +4,7 @@ use std::any::Any;
 use std::collections::HashMap;
 use std::ffi::CStr;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, OnceLock, Weak};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError, RwLock, RwLockWriteGuard, Weak};
 
 use gantry_check::{Domain, Purpose};
 use gantry_device::sharing::Backing;
@@ -55,7 +55,7 @@ pub struct Scope {
     pub families: Families,
     pub output: Output,
     pub heap: Mutex<Heap>,
-    textures: Mutex<Textures>,
+    textures: RwLock<Textures>,
     /// Whether it has ever had one. Until then, launches take no lock to look for them.
     has_textures: AtomicBool,
     /// The names and meanings of errors that kernels have asked for.
@@ -80,8 +80,12 @@ impl Scope {
         if !self.has_textures.load(Ordering::Relaxed) {
             return None;
         }
-        let found = lock(&self.textures).among(arguments);
+        let found = self.textures.read().unwrap_or_else(PoisonError::into_inner).among(arguments);
         found[0].is_some().then(|| Box::new(found))
+    }
+
+    fn textures_mut(&self) -> RwLockWriteGuard<'_, Textures> {
+        self.textures.write().unwrap_or_else(PoisonError::into_inner)
     }
 
     pub fn allocate(&self, bytes: u64) -> Result<Address> {
@@ -177,7 +181,7 @@ impl CpuContext {
             families: Families::default(),
             output: Output::default(),
             heap,
-            textures: Mutex::default(),
+            textures: RwLock::default(),
             has_textures: AtomicBool::new(false),
             texts: Mutex::default(),
             conditions: Mutex::default(),
@@ -199,7 +203,7 @@ impl Drop for CpuContext {
     fn drop(&mut self) {
         if let Ok(scope) = self.scope() {
             scope.output.flush();
-            lock(&scope.textures).abandon();
+            scope.textures_mut().abandon();
         }
     }
 }
@@ -318,12 +322,12 @@ impl Context for CpuContext {
     fn create_texture(&self, texels: &Texels, sampler: Option<&Sampler>) -> Result<u64> {
         let scope = self.scope()?;
         scope.has_textures.store(true, Ordering::Relaxed);
-        lock(&scope.textures).create(scope, texels, sampler)
+        scope.textures_mut().create(scope, texels, sampler)
     }
 
     fn destroy_texture(&self, handle: u64) -> Result<()> {
         let scope = self.scope()?;
-        lock(&scope.textures).destroy(scope, handle);
+        scope.textures_mut().destroy(scope, handle);
         Ok(())
     }
 
@@ -344,7 +348,7 @@ impl Context for CpuContext {
         let end = scope.process.checker.map(|_| scope.domain.end());
         scope.streams.unfinished().iter().for_each(|position| position.wait());
         learn(scope, end.as_ref());
-        lock(&scope.textures).bury(scope);
+        scope.textures_mut().bury(scope);
         scope.report()
     }
 

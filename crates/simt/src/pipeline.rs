@@ -6,6 +6,7 @@ use gantry_ptx::Module;
 
 use crate::analysis::Order;
 use crate::error::Error;
+use crate::gang::Gangs;
 use crate::inspect::{Form, Passes, verify};
 use crate::ir::Function;
 use crate::limits;
@@ -14,7 +15,7 @@ use crate::options::{BlockShape, Isa, Options};
 use crate::passes::instrument::check;
 use crate::passes::normalize::*;
 use crate::passes::optimize::{
-    branches, joins, prefetch, products, simplify, textures, thread_index,
+    branches, interleave, joins, prefetch, products, reroll, simplify, textures, thread_index,
 };
 use crate::runtime::check::{Checks, Site};
 use crate::runtime::service::asynchronous::Request;
@@ -154,6 +155,11 @@ pub fn prepare(
         passes.run("joins", f, joins::run);
     }
     passes.run("loop_form", f, loop_form::run);
+    let warps = Gangs::warps(options.block).scope();
+    if options.optimize && !options.check && passes.run("reroll", f, |f| reroll::run(f, &warps)) {
+        clean_up(f, options, passes);
+        passes.run("loop_form", f, loop_form::run);
+    }
     if options.optimize {
         passes.run("prefetch", f, |f| prefetch::run(f, options.block));
     }
@@ -170,6 +176,13 @@ pub fn prepare(
     }
     if options.optimize {
         join_records(f, &scope, passes);
+    }
+    if consumer == Consumer::Llvm
+        && options.optimize
+        && !options.check
+        && options.isa == Isa::Avx512
+    {
+        passes.run("interleave", f, |f| interleave::run(f, &scope));
     }
 
     verify(&scheduled.function, Form::Final).map_err(|problem| {

@@ -157,6 +157,11 @@ fn describe_trap(trap: Trap) -> (FaultKind, &'static str, &'static str) {
             "used `multimem` on an address that is in no multicast object",
             "\n  note: the CPU has no multicast objects, and a GPU's result would be undefined",
         ),
+        Trap::IndexOverflow => (
+            FaultKind::Trap,
+            "started a loop whose 32-bit index overflows",
+            "\n  note: a GPU's result would be undefined\n  help: count in 64 bits",
+        ),
         Trap::DivergentBarrier => (
             FaultKind::Deadlock,
             "had threads disagree on which barrier comes next",

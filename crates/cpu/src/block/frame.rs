@@ -17,6 +17,7 @@ use crate::cluster::Cluster;
 use crate::context::Scope;
 use crate::guard::{self, Crash, Stoppable};
 use crate::pool::Job;
+use crate::transfer::Stores;
 
 /// A worker among all of them, which decides `%smid`.
 #[derive(Clone, Copy)]
@@ -155,6 +156,9 @@ impl Frame {
                 stopped = turns.run_clusters(scope, clusters.clone(), is_started)
             })
         };
+        if self.members.iter().any(|member| member.call.block.cached_bytes == 0) {
+            Stores::Streaming.finish();
+        }
         if let Some(counts) = &grid.code.counts {
             let members = &mut self.members[..grid.blocks_per_cluster() as usize];
             members.iter_mut().for_each(|member| member.call.meter.empty_into(&counts.tally));

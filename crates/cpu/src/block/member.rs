@@ -21,6 +21,9 @@ use crate::cluster::Cluster;
 use crate::context::Scope;
 use crate::services;
 
+/// A launch that writes more than this, and reads as much, leaves little of it in the cache.
+const CACHED_OUTPUT_BYTES: u64 = 12 << 20;
+
 /// The context that generated code sees, followed by what the services that it calls need.
 #[repr(C)]
 pub struct Call {
@@ -93,6 +96,7 @@ impl Default for Member {
             check_windows: null(),
             measure,
             counters: null_mut(),
+            cached_bytes: 0,
             block_id: [0; 3],
             grid: [0; 3],
             block: [0; 3],
@@ -135,6 +139,10 @@ impl Member {
         block.state = self.state.reserve(code.layout.state_area(grid.block), Fenced::new)?;
         block.function_base = code.program.function_base;
         block.grid_workspace = grid.workspace.as_ref().map_or(0, |it| it.0.as_ptr() as u64);
+        // What a launch's earlier blocks have found out holds for its later ones.
+        if block.grid_id != grid.id || block.cached_bytes > 0 {
+            block.cached_bytes = CACHED_OUTPUT_BYTES.div_ceil(grid.clusters());
+        }
         block.grid_id = grid.id;
         block.grid = grid.shape;
         block.block = grid.block;
@@ -176,9 +184,8 @@ impl Member {
     /// # Safety
     /// It is prepared for `grid`.
     #[inline]
-    pub unsafe fn begin(&mut self, grid: &Grid, id: [u32; 3]) {
+    pub unsafe fn begin(&mut self, grid: &Grid) {
         let (layout, call) = (&grid.code.layout, &mut self.call);
-        call.block.block_id = id;
         let reserved = &layout.reserved_shared;
         if !reserved.is_empty() {
             // SAFETY: the range lies in the block's shared memory.

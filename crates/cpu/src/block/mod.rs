@@ -20,6 +20,7 @@ use std::sync::atomic::AtomicU32;
 pub use failure::Failure;
 pub use frame::{Frame, Multiprocessor, Progress};
 use gantry_device::{DeviceInfo, Error, Launch, Result};
+use gantry_simt::runtime::Schedule;
 use gantry_simt::runtime::service::asynchronous::Operation;
 pub use member::Call;
 pub use reach::Reacher;
@@ -107,6 +108,17 @@ impl Grid {
     /// The id of the block with this rank in the cluster with this number.
     pub fn block_id(&self, cluster: u64, rank: u32) -> [u32; 3] {
         gantry_device::cluster::block_id(self.shape, self.cluster, cluster, rank)
+    }
+
+    /// Whether each block is one call, and leaves nothing for the runtime to finish or to clear.
+    fn has_plain_blocks(&self) -> bool {
+        let layout = &self.code.layout;
+        layout.schedule == Schedule::Lockstep
+            && self.cluster == [1; 3]
+            && layout.requests.is_empty()
+            && layout.matrix_instructions.is_empty()
+            && layout.reserved_shared.is_empty()
+            && self.checked.is_none()
     }
 
     pub fn is_cooperative(&self) -> bool {

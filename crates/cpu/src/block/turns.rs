@@ -48,26 +48,36 @@ impl<'a> Turns<'a> {
         numbers: Range<u64>,
         is_started: bool,
     ) -> Option<(u64, Stop)> {
-        let (grid, mut id) = (self.grid, self.members[0].call.block.block_id);
-        for number in numbers.take_while(|_| scope.fault().is_none()) {
-            if !is_started {
+        let (grid, [mut x, mut y, mut z]) = (self.grid, self.members[0].call.block.block_id);
+        let is_plain = grid.has_plain_blocks();
+        for number in numbers.clone().take_while(|_| scope.fault().is_none()) {
+            // Written word by word. A copy of the whole would wait for the last block's stores.
+            self.members[0].call.block.block_id = [x, y, z];
+            if !is_started && (!is_plain || number == numbers.start) {
                 self.cluster().begin(number);
                 for (member, rank) in self.members.iter_mut().zip(0..) {
-                    let id = if rank == 0 { id } else { grid.block_id(number, rank) };
+                    if rank > 0 {
+                        member.call.block.block_id = grid.block_id(number, rank);
+                    }
                     // SAFETY: as `new` was promised.
-                    unsafe { member.begin(grid, id) };
+                    unsafe { member.begin(grid) };
                 }
             }
-            if let Err(stop) = self.run_cluster() {
+            let outcome = match is_plain {
+                // SAFETY: as `new` was promised.
+                true => unsafe { self.members[0].advance(grid) }.map(|_| ()),
+                false => self.run_cluster(),
+            };
+            if let Err(stop) = outcome {
                 return Some((number, stop));
             }
             // Blocks can be so short that a division would show.
-            for (axis, id) in id.iter_mut().enumerate() {
-                *id += grid.cluster[axis];
-                if *id < grid.shape[axis] {
-                    break;
+            x += grid.cluster[0];
+            if x >= grid.shape[0] {
+                (x, y) = (0, y + grid.cluster[1]);
+                if y >= grid.shape[1] {
+                    (y, z) = (0, z + grid.cluster[2]);
                 }
-                *id = 0;
             }
         }
         None

@@ -4,7 +4,7 @@ mod bytes;
 
 use std::ops::Range;
 
-use bytes::Stores;
+pub use bytes::Stores;
 use gantry_check::{Rows, Ticket};
 use gantry_device::{Extent, Fault, FaultKind, Pitched};
 use smallvec::SmallVec;

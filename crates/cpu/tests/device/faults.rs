@@ -93,3 +93,18 @@ fn the_program_keeps_its_own_faults() {
         (16 as *mut u32).write_volatile(1);
     }
 }
+
+#[test]
+fn an_unrolled_loop_whose_index_would_overflow_is_refused() {
+    const SUM: &str = include_str!("../../../simt/tests/files/reroll/remainder_first.ptx");
+    let sum_up_to = |end: i32| {
+        let (rig, words) = (Rig::with(SUM), Words::new(&[1; 192]));
+        let arguments = [&words.address().to_le_bytes()[..], &end.to_le_bytes()].concat();
+        let launch = Launch { block: Dim3::new(64, 1, 1), ..launch_of(Dim3::ONE, &arguments) };
+        // SAFETY: the kernel stays within the words, or is refused before its loop.
+        unsafe { rig.context.default_queue().launch(&rig.module.kernel(0)?, &launch) }?;
+        rig.context.synchronize().map(|()| words.read())
+    };
+    assert_eq!(sum_up_to(130).unwrap()[..3], [13, 13, 4]);
+    assert!(fault(sum_up_to(i32::MAX)).details.contains("32-bit index overflows"));
+}

@@ -6,7 +6,7 @@ pub use width::UNROLLED_LANES;
 
 use crate::analysis::{Cfg, Scope, Shape};
 use crate::ir::{Function, Op, Space, Special};
-use crate::options::{BlockShape, GANG_WIDTHS, Options};
+use crate::options::{BlockShape, GANG_WIDTHS, Isa, Options};
 use crate::runtime::WARP;
 use width::Survey;
 
@@ -47,7 +47,7 @@ impl Gangs {
                 if x % best != 0
                     && x * y * z % best == 0
                     && best > USUAL_WIDTH
-                    && survey.may_cross_rows()
+                    && survey.may_cross_rows(x % USUAL_WIDTH == 0 && options.isa == Isa::Avx512)
                 {
                     return Self::linear(block, best);
                 }
@@ -74,6 +74,12 @@ impl Gangs {
     pub fn are_full(&self) -> bool {
         let BlockShape::Exact([x, y, z]) = self.block else { return false };
         (if self.follow_rows { x } else { x * y * z }) % self.width == 0
+    }
+
+    /// How many there are, if all are full.
+    pub fn full_count(&self) -> Option<u32> {
+        let BlockShape::Exact([x, y, z]) = self.block else { return None };
+        self.are_full().then_some(x * y * z / self.width)
     }
 
     /// What rises from each lane to the next, through all gangs. Idle lanes at the end of a row

@@ -1,8 +1,8 @@
 //! How wide a gang a kernel gains by. Two registers of words hide most latency, with few spills.
 
 use super::{Gangs, USUAL_WIDTH};
-use crate::analysis::{Flow, Loop, LoopValues, Order, Scope, Shape, Strides};
-use crate::ir::{Block, Function, Inst, IntOp, Op, Set, Type};
+use crate::analysis::{Flow, Loop, LoopValues, Order, Scope, Shape, Strides, rare_blocks};
+use crate::ir::{Block, Function, Inst, IntOp, Op, Set, Space, Type};
 use crate::options::{BlockShape, Isa};
 
 /// Scattered accesses are spelled out lane by lane while a kernel has at most this many lanes of
@@ -10,6 +10,7 @@ use crate::options::{BlockShape, Isa};
 pub const UNROLLED_LANES: usize = 1024;
 /// A longer kernel takes too long to compile with four registers for each value.
 const MOST_WIDENED: usize = 1536;
+const MOST_LOOKUPS: usize = 2;
 
 /// A kernel, as gangs of the usual width would see it.
 pub struct Survey<'a> {
@@ -17,23 +18,27 @@ pub struct Survey<'a> {
     order: Order,
     flow: Flow,
     strides: Strides,
+    /// The blocks that are not rare.
+    usual: Vec<Block>,
 }
 
 impl<'a> Survey<'a> {
     pub fn new(f: &'a Function, block: BlockShape) -> Self {
         let (order, rows) = (Order::new(f), Gangs { block, width: USUAL_WIDTH, follow_rows: true });
         let flow = Flow::in_scope(f, &order, &rows.scope());
-        Self { f, strides: Strides::new(f, &order, &flow), order, flow }
+        let rare = rare_blocks(f, &order);
+        let usual = order.blocks.iter().copied().filter(|&it| !rare.contains(it)).collect();
+        Self { f, strides: Strides::new(f, &order, &flow), order, flow, usual }
     }
 
     pub fn best_width(&self, isa: Isa) -> u32 {
         let (words, most_carried) = if isa == Isa::Avx512 { (16, 5) } else { (8, 2) };
         let waits = self.is_small()
             && match &self.inner_loops()[..] {
-                [] => self.is_long_formula(),
+                [] => self.is_long_formula() || self.looks_up(),
                 loops => loops.iter().all(|blocks| self.is_chain(blocks, most_carried)),
             };
-        let all = self.insts(&self.order.blocks);
+        let all = self.insts(&self.usual);
         let scattered = all.filter(|inst| self.flow.is_scattered(self.f, inst)).count();
         let mut width = if waits { 4 * words } else { 2 * words };
         while width > USUAL_WIDTH && scattered * width as usize > UNROLLED_LANES {
@@ -42,15 +47,23 @@ impl<'a> Survey<'a> {
         width
     }
 
-    /// Whether the kernel loops, and its loops touch only memory that is the same for all rows.
-    pub fn may_cross_rows(&self) -> bool {
-        if !self.is_small() || self.order.loops.all.is_empty() {
+    /// Whether the kernel loops, and its loops touch only memory that is the same for all rows. If
+    /// rows are `whole` pieces of a gang, they may also read a row of memory or one place each.
+    pub fn may_cross_rows(&self, whole: bool) -> bool {
+        let is_in_loop = |block: &Block| self.order.loops.innermost[*block].is_some();
+        let blocks: Vec<Block> = self.usual.iter().copied().filter(is_in_loop).collect();
+        if !self.is_small() || blocks.is_empty() {
             return false;
         }
         let of_block = Flow::in_scope(self.f, &self.order, &Scope::BLOCK);
-        let is_in_loop = |block: &Block| self.order.loops.innermost[*block].is_some();
-        let blocks: Vec<Block> = self.order.blocks.iter().copied().filter(is_in_loop).collect();
-        self.accesses(&blocks).all(|inst| of_block.shape(self.f, inst.args[0]).is_uniform())
+        self.accesses(&blocks).all(|inst| {
+            of_block.shape(self.f, inst.args[0]).is_uniform()
+                || (whole
+                    && is_lookup(inst.op)
+                    && inst.results.len() == 1
+                    && self.f.ty(inst.results[0]) == Type::I32
+                    && !self.flow.is_scattered(self.f, inst))
+        })
     }
 
     fn is_small(&self) -> bool {
@@ -60,15 +73,22 @@ impl<'a> Survey<'a> {
     /// Whether the kernel is little but a long chain of `f32` arithmetic. One gang's chain then
     /// fills the processor's window, so only a wider gang gives it more to do at once.
     fn is_long_formula(&self) -> bool {
-        let insts = || self.insts(&self.order.blocks);
+        let insts = || self.insts(&self.usual);
         let is_single =
             |inst: &&Inst| matches!(inst.op, Op::Float(_)) && self.f.ty(inst.args[0]) == Type::I32;
         let floats = insts().filter(is_single).count();
-        (48..512).contains(&floats) && insts().count() < 4 * floats
+        (16..512).contains(&floats) && insts().count() < 4 * floats
+    }
+
+    /// Whether the kernel is little but a few loads from scattered places.
+    fn looks_up(&self) -> bool {
+        let scattered = self.accesses(&self.usual).filter(|it| !self.strides.is_dense(it.args[0]));
+        let ops = Vec::from_iter(scattered.map(|inst| inst.op));
+        (1..=MOST_LOOKUPS).contains(&ops.len()) && ops.into_iter().all(is_lookup)
     }
 
     /// Whether each trip of a loop waits for a few words of the last, and for nothing wide or
-    /// scattered, except where it follows links.
+    /// scattered, except where it follows links or searches.
     fn is_chain(&self, blocks: &[Block], most_carried: usize) -> bool {
         let (f, on) = (self.f, LoopValues::new(self.f, blocks));
         let is_vector = |value| self.flow.shape(f, value).stride().is_none();
@@ -78,7 +98,9 @@ impl<'a> Survey<'a> {
                 && f.ty(inst.results[0]) == Type::I64
                 && self.flow.shape(f, inst.results[0]) == Shape::Varying
         };
-        let is_cheap = |at| self.strides.is_dense(at) || on.fetched.contains(at);
+        let mut conditions = blocks.iter().filter_map(|&block| f.blocks[block].end.condition());
+        let searches = conditions.any(|it| on.fetched.contains(it)) && self.looks_up();
+        let is_cheap = |at| searches || self.strides.is_dense(at) || on.fetched.contains(at);
         (1..=most_carried).contains(&carried.count())
             && !self.insts(blocks).any(is_wide)
             && self.accesses(blocks).all(|inst| is_cheap(inst.args[0]))
@@ -86,8 +108,12 @@ impl<'a> Survey<'a> {
 
     fn inner_loops(&self) -> Vec<Vec<Block>> {
         let loops = &self.order.loops.all;
-        let outer: Set<Loop> = loops.values().filter_map(|data| data.parent).collect();
-        loops.keys().filter(|&it| !outer.contains(it)).map(|it| self.order.blocks_of(it)).collect()
+        let is_usual: Set<Block> = self.usual.iter().copied().collect();
+        let usual = || loops.keys().filter(|&it| is_usual.contains(loops[it].header));
+        let outer: Set<Loop> = usual().filter_map(|it| loops[it].parent).collect();
+        let blocks =
+            |it| self.order.blocks_of(it).into_iter().filter(|&it| is_usual.contains(it)).collect();
+        usual().filter(|&it| !outer.contains(it)).map(blocks).collect()
     }
 
     fn insts(&self, blocks: &[Block]) -> impl Iterator<Item = &Inst> {
@@ -97,4 +123,8 @@ impl<'a> Survey<'a> {
     fn accesses(&self, blocks: &[Block]) -> impl Iterator<Item = &Inst> {
         self.insts(blocks).filter(|it| matches!(it.op, Op::Load(_) | Op::Store(_) | Op::Atomic(..)))
     }
+}
+
+fn is_lookup(op: Op) -> bool {
+    matches!(op, Op::Load(access) if access.space == Space::Global && !access.volatile)
 }

@@ -4,7 +4,7 @@ use super::Emitter;
 use super::lanes::Lanes;
 use super::opcodes::{Cast, Test};
 use super::writer::{Memory, Reg, Ty, Writer};
-use crate::analysis::Index;
+use crate::analysis::{Index, Shape};
 use crate::ir::{Space, Value};
 
 /// `base + scale * index`, with the index sign- or zero-extended.
@@ -85,11 +85,13 @@ impl Emitter<'_> {
             }
             Lanes::Indexed { base, scale, index, form: Index { signed, stride: Some(step) } } => {
                 let (w, base) = (self.w, plus(base));
-                let run = self.does_not_wrap(index, step, signed).map(|holds| Run {
-                    first: pointer(w.add(base, w.mul(w.resize(index, 64, signed), scale))),
-                    stride: step.wrapping_mul(scale),
-                    holds: Some(holds),
-                });
+                let run = self.does_not_wrap(index, step * i64::from(self.width - 1), signed).map(
+                    |holds| Run {
+                        first: pointer(w.add(base, w.mul(w.resize(index, 64, signed), scale))),
+                        stride: step.wrapping_mul(scale),
+                        holds: Some(holds),
+                    },
+                );
                 (pointer(base), scale, counting(index, step), signed, run)
             }
             Lanes::Indexed { base, scale, index, form } => {
@@ -100,8 +102,9 @@ impl Emitter<'_> {
         Address { base, scale, index, signed, run, memory }
     }
 
-    fn does_not_wrap(&self, first: Reg, step: i64, signed: bool) -> Option<Reg> {
-        let span = i64::from(i32::try_from(step * i64::from(self.width - 1)).ok()?);
+    /// The test that a word can have `span` added to it.
+    pub fn does_not_wrap(&self, first: Reg, span: i64, signed: bool) -> Option<Reg> {
+        let span = i64::from(i32::try_from(span).ok()?);
         let (least, greatest) =
             if signed { (i32::MIN.into(), i32::MAX.into()) } else { (0, i64::from(u32::MAX)) };
         let (test, bound) = match (span < 0, signed) {
@@ -119,23 +122,36 @@ impl Emitter<'_> {
         move |lane| self.scaled(address, index(lane))
     }
 
-    /// The address of every lane. A run must have been tested.
-    pub fn all_addresses(&self, address: Address) -> impl Iterator<Item = Reg> {
-        let (w, index) = (self.w, self.spread(address.index));
+    /// The address of every lane. A run must have been tested. An index that `is_steady` is taken
+    /// apart once, before its loop.
+    pub fn all_addresses(&self, address: Address, is_steady: bool) -> impl Iterator<Item = Reg> {
+        let (w, mut address, mut index) = (self.w, address, self.spread(address.index));
+        if address.run.is_none() && ![1, 2, 4, 8].contains(&address.scale) {
+            index = w.mul(w.resize(index, 64, address.signed), address.scale);
+            address.scale = 1;
+        }
+        let (buffer, ty) = (self.scratch.buffers[0], index.ty.scalar());
+        if address.run.is_none() && !is_steady {
+            w.store(index, buffer, Memory::Private);
+        }
         // Each is found just before it is used, since LLVM keeps the order and would spill them.
-        let mut pair = index;
         (0..self.width).map(move |lane| match address.run {
             Some(run) => w.offset(run.first, run.stride.wrapping_mul(lane.into())),
-            // Leaving the vector unit is the costly step, so words do it two at a time.
-            None if index.ty.bits() == 32 => {
-                if lane % 2 == 0 {
-                    let pairs = w.bitcast(index, Ty::I64.times(self.width / 2));
-                    pair = w.opaque(w.extract(pairs, lane / 2));
-                }
-                self.scaled(address, w.resize(w.lshr(pair, lane % 2 * 32), 32, false))
+            None if is_steady => self.scaled(address, w.extract(index, lane)),
+            // A load costs less than leaving the vector unit, which LLVM would make of a plain one.
+            None => {
+                let place = w.offset(buffer, lane * ty.bytes());
+                self.scaled(address, w.value(ty, format_args!("load volatile {ty}, {place}")))
             }
-            None => self.scaled(address, w.extract(index, lane)),
         })
+    }
+
+    /// Whether an address is a pointer that the current loop carries, and so moves by its base alone.
+    pub fn has_steady_index(&self, address: Value) -> bool {
+        let root = self.guards.split_address(address).0;
+        let header = self.current_loop().map(|it| self.order.loops.all[it].header);
+        header.is_some_and(|it| self.f.blocks[it].params.contains(&root))
+            && matches!(self.shape(root), Shape::Indexed { .. })
     }
 
     /// The address for a scalar index, or the addresses for a vector.

@@ -138,7 +138,7 @@ impl Emitter<'_> {
 }
 
 /// A pure operation on scalars or vectors, with a result of type `ty` in each lane.
-fn operation(w: &Writer, op: Op, args: &[Reg], ty: Type) -> Reg {
+pub fn operation(w: &Writer, op: Op, args: &[Reg], ty: Type) -> Reg {
     let (a, bits) = (args[0], ty.bits());
     let real = |x: Reg| w.bitcast(x, x.ty.with_floats(x.ty.bits()));
     let raw = |x: Reg| w.bitcast(x, x.ty.with_ints(x.ty.bits()));

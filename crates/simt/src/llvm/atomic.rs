@@ -1,11 +1,18 @@
 //! Atomics, one lane after another.
 
+use smallvec::smallvec;
+
 use super::Emitter;
+use super::address::Address;
 use super::arithmetic::integer;
 use super::lanes::Lanes;
 use super::opcodes::{Binary, Reduction, Test};
 use super::writer::{Memory, Odds, Reg, Ty};
 use crate::ir::{AtomicOp, Inst, IntOp, Space};
+use crate::options::{Isa, Tuning};
+
+/// The most that one locked instruction moves.
+const LOCKED_BYTES: u32 = 16;
 
 impl Emitter<'_> {
     pub fn atomic(&mut self, inst: &Inst, op: AtomicOp, space: Space) {
@@ -46,8 +53,11 @@ impl Emitter<'_> {
         }
         let one_by_one = || {
             let at = self.lane_addresses(address);
-            // A locked instruction waits for its own cache miss alone, so all are started first.
-            if space != Space::Shared && !self.facts.strides.is_dense(inst.args[0]) {
+            // Intel's locked instructions each wait for their own cache miss, so all are started first.
+            if self.options.tuning == Tuning::Intel
+                && space != Space::Shared
+                && !self.facts.strides.is_dense(inst.args[0])
+            {
                 self.for_each_lane(|lane| self.prefetch_line(at(lane), true));
             }
             let readers: Vec<_> = operands
@@ -68,23 +78,72 @@ impl Emitter<'_> {
             self.tally_or(tally, address, operands[0], || _ = one_by_one());
             return ty.times(self.width).of(0);
         }
+        let reread = self.reread(inst, address);
         let unrolled = || {
             let vectors: Vec<Reg> = operands.iter().map(|&lanes| self.spread(lanes)).collect();
-            for (at, lane) in self.all_addresses(address).zip(0u32..) {
-                update(
-                    at,
-                    &vectors.iter().map(|&vector| w.extract(vector, lane)).collect::<Vec<Reg>>(),
-                );
+            let one = |(at, lane): (Reg, u32)| {
+                update(at, &Vec::from_iter(vectors.iter().map(|&vector| w.extract(vector, lane))));
+            };
+            match &reread {
+                Some(it) => (0..self.width)
+                    .map(|lane| (self.address_again(it, address, lane), lane))
+                    .for_each(one),
+                None => self.all_addresses(address, false).zip(0..).for_each(one),
             }
         };
         // Beside a locked instruction, the loop costs nothing.
-        let old = if space == Space::Shared && self.facts.unrolls && !is_used {
-            w.choose(self.is_regular(address), Odds::Mostly, unrolled, || _ = one_by_one());
+        let old = if space == Space::Shared && self.unrolls() && !is_used {
+            let tests = self
+                .is_regular(address)
+                .into_iter()
+                .chain(reread.as_ref().and_then(|it| it.holds()));
+            w.choose(tests.reduce(|a, b| w.and(a, b)), Odds::Mostly, unrolled, || _ = one_by_one());
             None
+        } else if let Some((first, holds)) = self.adjacent(address, op, ty) {
+            let together = || smallvec![self.update_adjacent(op, first, self.spread(operands[0]))];
+            let apart = || smallvec![one_by_one().unwrap_or(ty.times(self.width).of(0))];
+            Some(w.either_of(Some(holds), Odds::Mostly, together, apart)[0])
         } else {
             one_by_one()
         };
         old.unwrap_or(ty.times(self.width).of(0))
+    }
+
+    /// The first address and a test, if 16 bytes of a gang's counters may take one locked instruction.
+    fn adjacent(&self, address: Address, op: AtomicOp, ty: Ty) -> Option<(Reg, Reg)> {
+        let run = address.run.filter(|run| run.stride == ty.bytes().into())?;
+        let suits = address.memory == Memory::Global
+            && self.options.isa != Isa::Portable
+            && self.hedges()
+            && ty.bits() == 32
+            && matches!(op, AtomicOp::Int(_) | AtomicOp::FloatAdd { .. });
+        suits.then(|| {
+            let (w, is_regular) = (self.w, self.is_regular(address));
+            let is_aligned = w.eq(w.and(self.number(run.first), LOCKED_BYTES - 1), 0);
+            (run.first, is_regular.map_or(is_aligned, |it| w.and(it, is_aligned)))
+        })
+    }
+
+    fn update_adjacent(&self, op: AtomicOp, first: Reg, operands: Reg) -> Reg {
+        let (w, [_, given, _, found]) = (self.w, self.scratch.buffers);
+        let words = Ty::I32.times(LOCKED_BYTES / 4);
+        w.store(operands, given, Memory::Private);
+        w.repeat(Ty::I64.of(0), |offset| {
+            let (at, own) =
+                (w.offset(first, offset), w.load(words, w.offset(given, offset), Memory::Private));
+            // A torn read only fails the comparison.
+            let guess =
+                w.freeze(w.value(words, format_args!("load volatile {words}, {at}, align 1")));
+            let old = w.repeat(w.bitcast(guess, Ty::int(8 * LOCKED_BYTES)), |expected| {
+                let new = self.apply(op, at, Memory::Global, w.bitcast(expected, words), &[own]);
+                let held = self.compare_exchange(at, expected, w.bitcast(new, expected.ty));
+                (held, w.ne(held, expected))
+            });
+            w.store(old, w.offset(found, offset), Memory::Private);
+            let next = w.add(offset, LOCKED_BYTES);
+            (next, w.ne(next, operands.ty.bytes()))
+        });
+        w.load(operands.ty, found, Memory::Private)
     }
 
     /// Does the whole gang's updates of one address as one, with the results that they would have
@@ -198,7 +257,7 @@ impl Emitter<'_> {
                         let offset = w.sub(self.number(at), self.number(self.context.shared));
                         w.compare(Test::Uge, offset, w.resize(self.shared_bytes(), 64, false))
                     }
-                    _ => Ty::I1.of(1),
+                    _ => old.ty.with_ints(1).of(1),
                 });
                 let flushed = |x: Reg| {
                     let Some(flushes) = flushes else { return x };

@@ -25,7 +25,7 @@ pub struct Context {
     arguments: Reg,
     symbols: Reg,
     local: Reg,
-    state: Reg,
+    pub state: Reg,
     service_args: Reg,
 }
 

@@ -11,7 +11,8 @@ use super::writer::{Label, Memory, Odds, Reg, Ty};
 use super::{Emitter, masks};
 use crate::ir::{Block, Set, Terminator};
 
-/// With more parameters to blend than this, an edge first tests whether it has any lanes.
+/// With more parameters to blend than this, an edge first tests whether it has any lanes. In
+/// the widest gangs it always does.
 const BLENDED_BLINDLY: usize = 2;
 
 /// Where a block's mask comes from.
@@ -85,6 +86,7 @@ impl Emitter<'_> {
                 region.targets.insert(next, self.prepare(next, known, rejoins));
             }
             self.show_lanes();
+            self.loaded.clear();
             self.group_accesses(&f.blocks[block].insts);
             for inst in &f.blocks[block].insts {
                 self.instruction(inst);
@@ -133,7 +135,9 @@ impl Emitter<'_> {
         if let Some(test) = test {
             w.start(test);
             let skip = self.label_after(region, block, &[], false);
-            w.branch(w.ne(lanes(), 0), Odds::Unknown, body, skip);
+            let odds =
+                if self.facts.rare.contains(block) { Odds::NearlyAlways } else { Odds::Unknown };
+            w.branch(w.eq(lanes(), 0), odds, skip, body);
         }
         w.start(body);
         self.mask = Mask { bits: lanes(), block: Some(block) };
@@ -222,8 +226,8 @@ impl Emitter<'_> {
                 }
             }
         };
-        let worth_testing =
-            merges && edge.args.len() > BLENDED_BLINDLY && self.flow.diverges(self.f, block);
+        let blind = if self.width > 32 { 0 } else { BLENDED_BLINDLY };
+        let worth_testing = merges && edge.args.len() > blind && self.flow.diverges(self.f, block);
         w.choose(worth_testing.then(|| w.ne(lanes, 0)), Odds::Unknown, pass, || ());
     }
 }

@@ -264,12 +264,7 @@ impl Emitter<'_> {
     }
 
     pub fn highest_lane(&self) -> Reg {
-        self.highest_of(self.mask.bits)
-    }
-
-    /// There must be one.
-    pub fn highest_of(&self, lanes: Reg) -> Reg {
-        let above = self.w.intrinsic(Intrinsic::Ctlz, &[lanes, Ty::I1.of(1)]);
+        let above = self.w.intrinsic(Intrinsic::Ctlz, &[self.mask.bits, Ty::I1.of(1)]);
         self.w.xor(above, above.ty.bits() - 1)
     }
 

@@ -36,6 +36,7 @@ impl Emitter<'_> {
     pub fn load(&mut self, inst: &Inst, access: Access) {
         let address = self.reach(inst, access.space);
         let (w, t) = (self.w, self.transfer(inst, access, address, &inst.results));
+        self.note_load(inst.results[0], t);
         let uniform = t.address.uniform().filter(|_| self.shape(inst.results[0]).is_uniform());
         let elements = 0..t.count;
         let loaded: Vec<Lanes> = match uniform {
@@ -74,7 +75,7 @@ impl Emitter<'_> {
                 Some(step) => {
                     w.either_of(test, Odds::Mostly, || self.load_dense(t, run, step), general)
                 }
-                None if self.facts.unrolls => {
+                None if self.unrolls() => {
                     w.either_of(test, Odds::Mostly, || self.load_unrolled(t, t.address), general)
                 }
                 None => general(),
@@ -88,7 +89,7 @@ impl Emitter<'_> {
         let needs_all = self.all_active().filter(|_| !is_masked);
         let test = needs_all.map_or(pieces.holds, |all| w.and(all, pieces.holds));
         let by_pieces = || self.load_pieces(t, &pieces, is_masked);
-        let otherwise = || match self.facts.hedges || !self.facts.unrolls {
+        let otherwise = || match self.hedges() || !self.unrolls() {
             true => self.load_two_runs_or(t, general),
             false => self.load_gathered(t, false),
         };
@@ -152,7 +153,7 @@ impl Emitter<'_> {
     /// Works for any addresses and any lanes.
     fn load_anywhere(&self, t: Transfer) -> Columns {
         // Idle lanes of a run are a rare case, which is not worth much code.
-        self.load_gathered(t, self.facts.unrolls && t.address.run.is_none())
+        self.load_gathered(t, self.unrolls() && t.address.run.is_none())
     }
 
     /// The same, with a load written out for each lane if it `unrolls`.
@@ -178,10 +179,14 @@ impl Emitter<'_> {
             return self.load_by_lane(t);
         }
         let mut index = self.spread(address.index);
-        if !self.is_full(self.mask.bits) {
+        let filled = || -> Columns {
             let valid = w.splat(w.extract(index, self.lowest_lane()), self.width);
-            index = w.select(self.bits_to_vector(self.mask.bits), index, valid);
-        }
+            smallvec![w.select(self.bits_to_vector(self.mask.bits), index, valid)]
+        };
+        index = match is_ragged && !self.is_full(self.mask.bits) {
+            true => filled(),
+            false => w.either_of(self.all_active(), Odds::Mostly, || smallvec![index], filled),
+        }[0];
         self.load_unrolled(t, Address { index: Lanes::Vector(index), ..address })
     }
 
@@ -206,13 +211,22 @@ impl Emitter<'_> {
     /// Reads from every lane's address, in parts that the processor has loads for.
     fn load_unrolled(&self, t: Transfer, address: Address) -> Columns {
         let (w, mut columns) = (self.w, Columns::new());
+        if t.count == 3 && t.element.bits() >= 32 && self.options.isa == Isa::Avx512 && !t.volatile
+        {
+            let first_three = w.vector_of(Ty::I1, [1, 1, 1, 0].into_iter());
+            let places = self.all_addresses(address, t.has_steady_index);
+            let padded =
+                Vec::from_iter(places.map(|at| self.masked("load", t, &[at], first_three)));
+            return self.to_columns(w.concatenate(&padded), 4)[..3].into();
+        }
         while let done = columns.len() as u32
             && done < t.count
         {
             let count = 1 << (t.count - done).ilog2();
             let ty = if count == 1 { t.element } else { t.element.times(count) };
-            let places =
-                self.all_addresses(address).map(|at| w.offset(at, done * t.element.bytes()));
+            let places = self
+                .all_addresses(address, t.has_steady_index)
+                .map(|at| w.offset(at, done * t.element.bytes()));
             let parts = places.map(|place| self.read(t, ty, place));
             if count == 1 {
                 let blank = t.element.times(self.width).poison();

@@ -9,6 +9,8 @@ use crate::analysis::Busy;
 use crate::ir::{Op, Pause};
 use crate::runtime::Trap;
 
+const STACKED_BYTES: u32 = 32 << 10;
+
 /// The regions that a block runs from one barrier to the next.
 struct Stage {
     first: usize,
@@ -27,6 +29,8 @@ impl Emitter<'_> {
         let starts: Vec<Label> = self.f.entries.iter().map(|_| w.label()).collect();
         let (next, done, disagreed) = (w.alloca(Ty::I32), w.label(), w.label());
         self.watch_barriers();
+        self.keep_state_on_stack();
+        self.streams = self.start_streams();
         w.jump(starts[0]);
         for first in (0..starts.len()).filter(|&region| kernel.regions[region].stage == region) {
             w.start(starts[first]);
@@ -52,7 +56,18 @@ impl Emitter<'_> {
         w.start(disagreed);
         self.trap(Trap::DivergentBarrier, kernel.offset);
         w.start(done);
+        self.end_streams();
         w.line(format_args!("ret void"));
+    }
+
+    /// There, LLVM knows that what unrolled regions leave in it is never read.
+    fn keep_state_on_stack(&mut self) {
+        let gangs = self.facts.unrolled.iter().find_map(|&it| it);
+        let bytes =
+            gangs.map(|it| it * self.state.bytes).filter(|it| (1..=STACKED_BYTES).contains(it));
+        if let Some(bytes) = bytes {
+            self.context.state = self.w.alloca(Ty::int(8).times(bytes));
+        }
     }
 
     fn begin_stage(&self, first: usize, next: Reg) -> Stage {
@@ -78,17 +93,16 @@ impl Emitter<'_> {
         let (w, gangs) = (self.w, self.gang_count());
         let busy = self.kernel.regions[region].busy.filter(|_| !stage.tracks_exits);
         self.tally = self.start_tally(region);
-        w.repeat(Ty::I32.of(0), |number| {
-            self.gang = self.locate_gang(number);
-            let end = w.label();
-            let lanes = self.take_lanes(stage, region, end);
-            let suspend = |e: &Emitter<'_>, _: Pause, point: u32| e.wait_for(stage, point);
-            self.region(self.blocks_of(region), lanes, end, &suspend);
-            w.start(end);
-            let following = w.binary(Binary::AddNoWrap, number, 1);
-            let exists = w.compare(Test::Ult, following, gangs);
-            (following, busy.map_or(exists, |busy| w.and(exists, self.last_lane_is(busy))))
-        });
+        if let Some(count) = self.facts.unrolled[region] {
+            (0..count).for_each(|number| self.run_gang(stage, region, Ty::I32.of(number.into())));
+        } else {
+            w.repeat(Ty::I32.of(0), |number| {
+                self.run_gang(stage, region, number);
+                let following = w.binary(Binary::AddNoWrap, number, 1);
+                let exists = w.compare(Test::Ult, following, gangs);
+                (following, busy.map_or(exists, |busy| w.and(exists, self.last_lane_is(busy))))
+            });
+        }
         if let Some(tally) = self.tally.take() {
             self.pass_on(tally);
         }
@@ -97,6 +111,15 @@ impl Emitter<'_> {
                 self.publish(slot);
             }
         }
+    }
+
+    fn run_gang(&mut self, stage: &Stage, region: usize, number: Reg) {
+        self.gang = self.locate_gang(number);
+        let end = self.w.label();
+        let lanes = self.take_lanes(stage, region, end);
+        let suspend = |e: &Emitter<'_>, _: Pause, point: u32| e.wait_for(stage, point);
+        self.region(self.blocks_of(region), lanes, end, &suspend);
+        self.w.start(end);
     }
 
     /// The gang's lanes that wait for a region. With none, it goes to `end`.

@@ -8,6 +8,7 @@ mod address;
 mod arithmetic;
 mod atomic;
 mod bit_selects;
+mod cache;
 mod check;
 mod context;
 mod control;
@@ -23,6 +24,8 @@ mod masks;
 mod matrix;
 mod opcodes;
 mod reach;
+mod records;
+mod rereads;
 mod scratch;
 mod state;
 mod store;
@@ -30,6 +33,7 @@ mod tally;
 mod transfer;
 mod two_rows;
 mod two_runs;
+mod unrolled;
 mod value;
 mod warp;
 mod writer;
@@ -47,12 +51,14 @@ use crate::options::{Isa, Options};
 use crate::pipeline::Memory;
 use crate::runtime::{Layout, WARP};
 use crate::schedule::Scheduled;
+use cache::Streams;
 use context::{Context, Gang};
 use debug::Debug;
 pub use debug::Lines;
 use facts::Facts;
 use lanes::{Lanes, Mask};
 use reach::Tests;
+use rereads::Loaded;
 use scratch::Scratch;
 use state::State;
 use tally::Tally;
@@ -62,6 +68,10 @@ use writer::{Reg, Ty, Writer};
 /// would, in a fraction of the time.
 const PASSES: &str = "function(sroa,early-cse<memssa>,simplifycfg,instcombine<no-verify-fixpoint>,\
     loop-mssa(licm),early-cse<memssa>,simplifycfg,adce)";
+
+/// What [unrolled] regions pass to one another need not be stored.
+const UNROLLED_PASSES: &str = "function(sroa,early-cse<memssa>,simplifycfg,instcombine<no-verify-fixpoint>,\
+    loop-mssa(licm),early-cse<memssa>,simplifycfg,dse,adce)";
 
 const UNOPTIMIZED_PASSES: &str = "function(sroa,early-cse,simplifycfg)";
 
@@ -92,12 +102,17 @@ pub fn emit(
     let (attachment, debug_info) =
         e.debug.map(|it| (Debug::attachment(), it.finish(kernel.offset))).unwrap_or_default();
     let (state_bytes, gathers, sites) = (e.state.bytes, e.gathers.into_inner(), e.tests.sites);
+    let llvm_passes = match options.optimize {
+        true if e.facts.unrolled.iter().any(Option::is_some) => UNROLLED_PASSES,
+        true => PASSES,
+        false => UNOPTIMIZED_PASSES,
+    };
     let pointers = e.guards.proofs.pointers;
     let matrix_instructions = e.matrix_instructions;
     Compiled {
         llvm_ir: w.finish(&format!("{signature} {}{attachment}", attributes(options.isa)))
             + &debug_info,
-        llvm_passes: if options.optimize { PASSES } else { UNOPTIMIZED_PASSES },
+        llvm_passes,
         layout: Layout {
             state_bytes,
             gathers,
@@ -145,6 +160,9 @@ struct Emitter<'a> {
     at_barrier: Option<Reg>,
     /// Where the current region adds up its last atomic, if it does.
     tally: Option<Tally>,
+    streams: Option<Streams>,
+    /// Those of the current block.
+    loaded: Vec<Loaded>,
 }
 
 impl<'a> Emitter<'a> {
@@ -163,7 +181,7 @@ impl<'a> Emitter<'a> {
             Some(u64::from(offset) + u64::from(Ty::from(f.ty(inst.results[0])).bytes()))
         });
         let context = Context::new(w, kernel.gangs.block, argument_ends.max().unwrap_or(0));
-        let facts = Facts::new(f, order, flow, width, options);
+        let facts = Facts::new(kernel, order, flow, options);
         let guards = Guards::new(f, &order.blocks, memory, options);
         let tests = Tests::new(w, context.block, guards.proofs.pointers.len());
         Self {
@@ -190,6 +208,8 @@ impl<'a> Emitter<'a> {
             debug: None,
             at_barrier: None,
             tally: None,
+            streams: None,
+            loaded: Vec::new(),
         }
     }
 
@@ -197,6 +217,7 @@ impl<'a> Emitter<'a> {
         // What passes between regions has no line of its own.
         let is_kept = matches!(inst.op, Op::Save(_) | Op::Restore(_));
         self.show_line(if is_kept { 0 } else { inst.offset }, !inst.op.is_pure());
+        self.forget_loads(inst.op);
         let result = match inst.op {
             Op::Special(special) => self.special(special, inst.results[0]),
             Op::Argument(offset) => self.argument(offset, self.f.ty(inst.results[0]).into()),

@@ -190,7 +190,10 @@ impl Emitter<'_> {
             let spare = i64::from(SHARED_BELOW) - (extent.end - start) + align;
             let room =
                 w.intrinsic(Intrinsic::Smax, &[w.add(self.shared_limit(), spare), Ty::I32.of(0)]);
-            let count = w.lshr(room, align.ilog2());
+            // Said apart, so that a known offset in the static part needs no test at all.
+            let least = (i64::from(self.memory.static_shared_bytes) + spare).max(0) / align;
+            let count =
+                w.intrinsic(Intrinsic::Umax, &[w.lshr(room, align.ilog2()), Ty::I32.of(least)]);
             self.is_among(w.add(roots, start + i64::from(SHARED_BELOW)), align, count)
         };
         // The last test is exact, so the runtime only finds the words for what is wrong.

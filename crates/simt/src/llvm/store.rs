@@ -25,20 +25,19 @@ impl Emitter<'_> {
         let is_shared = t.address.memory == Memory::Shared;
         let by_pieces = || {
             let records = self.to_records(&columns);
-            for (lane, at) in self.piece_starts(t, &pieces) {
-                let own = w.pick(records, lane * t.count..lane * t.count + elements);
-                if !is_shared {
-                    self.write(t, own, at);
-                    continue;
-                }
+            let (lanes, starts): (Vec<u32>, Vec<Reg>) =
+                self.piece_starts(t, &pieces).into_iter().unzip();
+            let own = |&lane: &u32| w.pick(records, lane * t.count..lane * t.count + elements);
+            let vectors: Vec<Reg> = lanes.iter().map(own).collect();
+            if !is_shared {
+                return self.write_whole(t, &vectors, &starts);
+            }
+            for ((lane, at), vector) in lanes.into_iter().zip(starts).zip(vectors) {
                 // A piece with no active lane may point anywhere.
-                let active = w.and(self.mask.bits, ((1i64 << pieces.lanes) - 1) << lane);
-                self.blend_records(
-                    t,
-                    own,
-                    w.select(w.ne(active, 0), at, self.context.shared),
-                    lane,
-                );
+                let active =
+                    w.and(self.mask.bits, (u64::MAX >> (64 - pieces.lanes) << lane) as i64);
+                let at = w.select(w.ne(active, 0), at, self.context.shared);
+                self.blend_records(t, vector, at, lane);
             }
         };
         let needs_all = self.all_active().filter(|_| !is_shared);
@@ -78,7 +77,7 @@ impl Emitter<'_> {
         w.choose(
             self.is_regular(t.address),
             Odds::Mostly,
-            || self.write(t, records(), run.first),
+            || self.write_whole(t, &[records()], &[run.first]),
             partial,
         );
     }
@@ -101,12 +100,12 @@ impl Emitter<'_> {
     /// Works for any addresses and any lanes.
     fn store_anywhere(&self, t: Transfer, columns: &[Reg]) {
         let (w, by_lane) = (self.w, || self.store_by_lane(t, columns));
-        if !self.facts.unrolls {
+        if !self.unrolls() {
             return by_lane();
         }
         let unrolled = || {
             let records = self.to_records(columns);
-            for (at, lane) in self.all_addresses(t.address).zip(0..) {
+            for (at, lane) in self.all_addresses(t.address, t.has_steady_index).zip(0..) {
                 let record = match t.count {
                     1 => w.extract(records, lane),
                     count => w.pick(records, lane * count..(lane + 1) * count),

@@ -3,19 +3,16 @@
 //! An access of several elements moves *records*, one to a lane. Paths meet with one vector for
 //! each element: LLVM would pass a vector of an odd length between blocks as scalars.
 
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
+use super::Emitter;
 use super::address::{Address, Run};
-use super::opcodes::Reduction;
 use super::writer::{Memory, Reg, Ty};
-use super::{Emitter, bit_selects};
 use crate::ir::{Access, Inst, Value};
 use crate::options::Isa;
 use crate::runtime::SHARED_SLACK;
 
-/// Lanes whose addresses are tested together: one AVX2 register of words.
-const PIECE: u32 = 8;
-const CACHE_LINE: u32 = 64;
+pub const CACHE_LINE: u32 = 64;
 
 /// One vector for each element of a record.
 pub type Columns = SmallVec<[Reg; 4]>;
@@ -29,6 +26,11 @@ pub struct Transfer {
     pub volatile: bool,
     /// The stride that the addresses have, or probably have.
     pub likely_stride: Option<i64>,
+    /// How many lanes it probably lasts for.
+    pub likely_run: u32,
+    pub has_steady_index: bool,
+    /// See [`Emitter::stream_of`].
+    pub stream: Option<Reg>,
 }
 
 /// Evenly spaced addresses within each piece of a gang.
@@ -79,6 +81,9 @@ impl Emitter<'_> {
             count: elements.len() as u32,
             volatile: access.volatile,
             likely_stride: self.facts.strides.of(inst.args[0]),
+            likely_run: self.facts.runs.of(self.f, inst.args[0]).0.min(self.width),
+            has_steady_index: self.has_steady_index(inst.args[0]),
+            stream: self.stream_of(inst),
         };
         if ![Some(0), Some(t.record_bytes())].contains(&t.likely_stride) {
             self.gathers.borrow_mut().push(inst.offset);
@@ -127,119 +132,32 @@ impl Emitter<'_> {
         self.w.call_with(otherwise.map(|_| ty), &name, &args, t.address.memory)
     }
 
-    /// Tests addresses that are not known to have this stride, but are likely to.
+    /// Tests the active lanes' addresses, which are not known to have this stride but are likely to.
     pub fn pieces(&self, t: Transfer, stride: i64) -> Option<Pieces> {
         let (w, address) = (self.w, t.address);
         let step = t.likely_step(stride)?;
-        let (index, lanes) = (self.spread(address.index), PIECE.min(self.width));
+        let (index, lanes) = (self.spread(address.index), t.likely_run);
         let firsts = w.pick(index, (0..self.width).map(|lane| lane - lane % lanes));
         let steps = (0..self.width).map(|lane| i64::from(lane % lanes) * step);
-        let mut wrong = w.xor(index, w.add(firsts, w.vector_of(index.ty.scalar(), steps)));
+        let expected = w.add(firsts, w.vector_of(index.ty.scalar(), steps));
+        let mut holds = self.in_no_lane(w.ne(index, expected), index.ty.bits());
         let may_wrap =
             index.ty.bits() == 32 && !matches!(address.memory, Memory::Shared | Memory::Local);
         if stride != 0 && may_wrap {
-            // Over so few lanes, an index that wraps changes its top bit.
-            let [clear, set] = if address.signed { [firsts, index] } else { [index, firsts] };
-            wrong = w.or(wrong, w.and(w.and(w.not(clear), set), i32::MIN));
+            let first = if lanes == self.width { w.extract(index, 0) } else { firsts };
+            let stays = self.does_not_wrap(first, step * i64::from(lanes - 1), address.signed)?;
+            let all_stay = match stays.ty.lanes {
+                Some(_) => self.in_no_lane(w.not(stays), 32),
+                None => stays,
+            };
+            holds = w.and(holds, all_stay);
         }
-        Some(Pieces { holds: w.eq(w.reduce(Reduction::Or, wrong), 0), lanes, index })
+        Some(Pieces { holds, lanes, index })
     }
 
     /// Each piece's first lane, and that lane's address.
     pub fn piece_starts(&self, t: Transfer, pieces: &Pieces) -> Vec<(u32, Reg)> {
         let start = |lane: u32| (lane, self.scaled(t.address, self.w.extract(pieces.index, lane)));
         (0..self.width).step_by(pieces.lanes as usize).map(start).collect()
-    }
-
-    /// Splits records that lie end to end into their elements.
-    pub fn to_columns(&self, records: Reg, count: u32) -> Columns {
-        let w = self.w;
-        if count == 1 {
-            return smallvec![records];
-        }
-        let lanes = (256 / records.ty.bits()).min(self.width);
-        let piece = |first: u32| -> Columns {
-            let own = w.pick(records, first * count..(first + lanes) * count);
-            if (count, lanes, records.ty.bits()) == (4, 8, 32) {
-                return self.transpose(
-                    [0, 4, 8, 12].map(|at| w.pick(own, (at..at + 4).chain(at + 16..at + 20))),
-                );
-            }
-            if (count, lanes, records.ty.bits(), self.options.isa) == (2, 4, 64, Isa::Avx2) {
-                let [even, odd] = [[0, 1, 4, 5], [2, 3, 6, 7]]
-                    .map(|picks| self.settled(w.pick(own, picks.into_iter())));
-                let halves = [[0, 4, 2, 6], [1, 5, 3, 7]].into_iter();
-                return halves
-                    .map(|it| self.settled(w.shuffle(even, odd, it.into_iter())))
-                    .collect();
-            }
-            (0..count)
-                .map(|index| w.pick(own, (0..lanes).map(|lane| lane * count + index)))
-                .collect()
-        };
-        let pieces: Vec<Columns> = (0..self.width).step_by(lanes as usize).map(piece).collect();
-        let column = |index: usize| pieces.iter().map(|piece| piece[index]).collect::<Vec<Reg>>();
-        (0..count as usize).map(|index| w.concatenate(&column(index))).collect()
-    }
-
-    /// Lays records end to end.
-    pub fn to_records(&self, columns: &[Reg]) -> Reg {
-        let (w, count) = (self.w, columns.len() as u32);
-        if count == 1 {
-            return columns[0];
-        }
-        let lanes = (256 / columns[0].ty.bits()).min(self.width);
-        let piece = |first: u32| {
-            let mut own: Columns =
-                columns.iter().map(|&all| w.pick(all, first..first + lanes)).collect();
-            if let (&[a, b, c, d], 8, 32) = (&own[..], lanes, own[0].ty.bits()) {
-                let starts = [0, 8, 16, 24, 4, 12, 20, 28].into_iter();
-                let rows = self.transpose([a, b, c, d].map(|it| self.settled(it)));
-                let rows: Columns = rows.into_iter().map(|it| self.settled(it)).collect();
-                return w.pick(w.concatenate(&rows), starts.flat_map(|at| at..at + 4));
-            }
-            own.resize(own.len().next_power_of_two(), own[0].ty.poison());
-            let order =
-                (0..lanes).flat_map(|lane| (0..count).map(move |index| index * lanes + lane));
-            w.pick(w.concatenate(&own), order)
-        };
-        w.concatenate(&(0..self.width).step_by(lanes as usize).map(piece).collect::<Vec<Reg>>())
-    }
-
-    /// Keeps LLVM from merging shuffles into one that is wider than AVX2's registers, which it
-    /// would then split into four times as many.
-    fn settled(&self, vector: Reg) -> Reg {
-        if self.options.isa == Isa::Avx2 { bit_selects::fence(self.w, vector) } else { vector }
-    }
-
-    /// Transposes each half of four vectors of eight words. LLVM's own way takes twice the shuffles.
-    fn transpose(&self, [a, b, c, d]: [Reg; 4]) -> Columns {
-        let mix = |x: Reg, y: Reg, picks: [u32; 4]| {
-            self.w.shuffle(x, y, picks.into_iter().chain(picks.map(|lane| lane + 4)))
-        };
-        let halves = [[0, 8, 1, 9], [2, 10, 3, 11]].into_iter();
-        let pairs = halves.map(|picks| (mix(a, b, picks), mix(c, d, picks)));
-        pairs.flat_map(|(x, y)| [mix(x, y, [0, 1, 8, 9]), mix(x, y, [2, 3, 10, 11])]).collect()
-    }
-
-    /// Fetches the cache lines that lie `distance` beyond the lanes' addresses.
-    pub fn prefetch(&mut self, inst: &Inst) {
-        let (w, address, distance) = (self.w, inst.args[0], inst.args[1]);
-        let is_dense = |stride: &i64| *stride >= 0 && self.facts.strides.is_dense(address);
-        let Some(stride) = self.facts.strides.of(address).filter(is_dense) else { return };
-        let Some(address) = self.reach_for_hint(inst) else { return };
-        let first = match address.run {
-            Some(run) => run.first,
-            None => self.scaled(address, w.extract(self.spread(address.index), 0)),
-        };
-        let ahead = w.offset(first, self.first_lane(distance));
-        for line in (0..1.max(stride as u32 * self.width)).step_by(CACHE_LINE as usize) {
-            self.prefetch_line(w.offset(ahead, line), false);
-        }
-    }
-
-    pub fn prefetch_line(&self, address: Reg, to_write: bool) {
-        let [write, keep, data] = [to_write.into(), 3, 1].map(|flag| Ty::I32.of(flag));
-        self.w.call_with(None, "llvm.prefetch.p0", &[address, write, keep, data], "");
     }
 }

@@ -51,7 +51,7 @@ impl Emitter<'_> {
         self.w.choose(Some(suffice), Odds::Unknown, store, otherwise);
     }
 
-    /// The runs of the lowest active lane, and of the highest that is not in that one.
+    /// The runs of the lowest active lane, and of the highest.
     fn two_runs(&self, t: Transfer, stride: i64) -> Option<TwoRuns> {
         let (w, address, step) = (self.w, t.address, t.likely_step(stride)?);
         let index = self.spread(address.index);
@@ -71,8 +71,7 @@ impl Emitter<'_> {
         };
         let low = run(self.lowest_lane(), [Test::Uge, Test::Sge]);
         let rest = w.xor(self.mask.bits, low.1);
-        let last = self.highest_of(w.select(w.eq(rest, 0), self.mask.bits, rest));
-        let high = run(last, [Test::Ule, Test::Sle]);
+        let high = run(self.highest_lane(), [Test::Ule, Test::Sle]);
         let runs = [low, (high.0, rest)].map(|(at, lanes)| (at, self.bits_to_vector(lanes)));
         Some(TwoRuns { suffice: w.eq(w.and(rest, high.1), rest), runs })
     }

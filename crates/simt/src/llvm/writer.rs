@@ -181,11 +181,6 @@ impl Writer {
         self.value(a.ty, format_args!("freeze {a}"))
     }
 
-    /// The same scalar, in a general register, with no hint to LLVM of where it came from.
-    pub fn opaque(&self, a: Reg) -> Reg {
-        self.value(a.ty, format_args!(r#"call {} asm "", "=r,0"({a}) nounwind memory(none)"#, a.ty))
-    }
-
     /// Calls a function that is declared on the way. `suffix` follows the call.
     pub fn call_with(
         &self,

@@ -9,7 +9,7 @@ use super::arithmetic::rounded_for_truncation;
 use super::opcodes::{Binary, Intrinsic, Test};
 use super::writer::{Reg, Ty, Writer};
 use crate::analysis::{Flow, Loop, Order};
-use crate::ir::{FloatOp, Function, Inst, IntOp, Op, Rounding, Set, Type, Value};
+use crate::ir::{FloatOp, FloatTest, Function, Inst, IntOp, Op, Rounding, Set, Type, Value};
 use crate::options::{Isa, Tuning};
 
 /// The rounding operand that leaves the processor's mode in force.
@@ -21,6 +21,8 @@ const DIVIDER_CYCLES: i64 = 11;
 const NO_EXCEPTIONS: i64 = 8;
 /// Has `vfixupimm` pass on NaNs, zeros and infinity, and give a NaN for negative numbers.
 const SPECIAL_ROOTS: i64 = 0x0313_0121;
+/// Has it pass on all but NaNs.
+const ALL_BUT_NANS: i64 = 0x1111_1100;
 
 impl Emitter<'_> {
     /// A varying result, if the processor has a better way to it than the general one.
@@ -48,6 +50,9 @@ impl Emitter<'_> {
             {
                 Some(self.square_root(self.vector(a)))
             }
+            (Op::Select, &[test, yes, no], Isa::Avx512) if self.replaces_nan(test, no) => {
+                Some(self.unless_nan(self.vector(no), self.vector(yes)))
+            }
             (Op::FloatToWord(rounding), &[a], _) => Some(self.to_words(self.vector(a), rounding)),
             _ => None,
         }
@@ -68,6 +73,21 @@ impl Emitter<'_> {
         };
         let is_above = w.compare(Test::Oge, x, real(w, x.ty, 2f32.powi(31)));
         w.select(w.compare(Test::Uno, x, x), 0, w.select(is_above, i32::MAX, words))
+    }
+
+    fn replaces_nan(&self, test: Value, x: Value) -> bool {
+        let is_nan =
+            |it: &Inst| it.op == Op::FloatCompare(FloatTest::Unordered) && it.args[..] == [x, x];
+        self.width >= 16
+            && self.f.ty(x) == Type::I32
+            && self.facts.definitions[test].is_some_and(is_nan)
+    }
+
+    fn unless_nan(&self, bits: Reg, otherwise: Reg) -> Reg {
+        let chosen = self.by_register(&[otherwise, bits].map(|it| self.reals(it)), |parts| {
+            fix_up(self.w, parts[0], parts[1], ALL_BUT_NANS)
+        });
+        self.w.bitcast(chosen, bits.ty)
     }
 
     /// The divider and the multipliers each take every other register.
@@ -188,7 +208,12 @@ fn root_by_multiplying(w: &Writer, original: Reg) -> Reg {
     let error = fma(minus(root), slope, half);
     let [root, slope] = [root, slope].map(|it| fma(it, error, it));
     let root = scale(fma(fma(minus(root), root, x), slope, root), -48);
-    let (table, mode) = (ty.with_ints(32).of(SPECIAL_ROOTS), Ty::I32.of(CURRENT_ROUNDING));
-    let operands = [root, original, table, Ty::I32.of(0), all, mode];
+    fix_up(w, root, original, SPECIAL_ROOTS)
+}
+
+/// Each of 16 `results`, or what the table has for the class of its operand.
+fn fix_up(w: &Writer, results: Reg, operands: Reg, table: i64) -> Reg {
+    let (ty, all, mode) = (results.ty, Ty::int(16).of(-1), Ty::I32.of(CURRENT_ROUNDING));
+    let operands = [results, operands, ty.with_ints(32).of(table), Ty::I32.of(0), all, mode];
     w.call_with(Some(ty), "llvm.x86.avx512.mask.fixupimm.ps.512", &operands, "")
 }

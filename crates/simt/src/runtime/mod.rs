@@ -191,6 +191,9 @@ pub struct BlockContext {
     pub measure: unsafe extern "C" fn(*mut BlockContext, *const check::Report),
     /// One for each of [`Layout::counted`].
     pub counters: *mut count::Counter,
+    /// How many bytes of output a block stores before it goes past the cache, from 1 to 2^62. A block
+    /// that comes to do so sets this to 0, and the runtime must then fence its stores.
+    pub cached_bytes: u64,
     /// `%ctaid`
     pub block_id: [u32; 3],
     /// `%nctaid`
@@ -251,6 +254,8 @@ pub enum Trap {
     MisalignedVector,
     /// A `multimem` instruction, for which the CPU has no addresses.
     Multicast,
+    /// An index of an unrolled loop would overflow, which the loop's compiler took to be impossible.
+    IndexOverflow,
 }
 
 /// Lanes that stopped at one point for one reason.

@@ -3,11 +3,13 @@
 pub mod agreement;
 pub mod branches;
 mod fold;
+pub mod interleave;
 pub mod joins;
 pub mod lane_loops;
 pub mod prefetch;
 pub mod products;
 pub mod records;
+pub mod reroll;
 pub mod simplify;
 mod slopes;
 pub mod stragglers;

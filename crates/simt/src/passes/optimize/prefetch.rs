@@ -16,6 +16,8 @@ use crate::options::BlockShape;
 const THREADS_AHEAD: u32 = 1024;
 /// The same for the trips of one gang.
 const TRIPS_AHEAD: u32 = 8;
+/// The same where a loop may be short.
+const TRIPS_AHEAD_IN_LISTS: u32 = 24;
 /// nvcc unrolls this many trips into one.
 const UNROLLED_TRIPS: u32 = 4;
 /// In a grid of fewer threads, a grid-stride loop over more than the cache holds makes many trips.
@@ -71,7 +73,11 @@ impl Distances {
     fn of(&mut self, b: &Builder<'_>, address: Value, inside: Option<Loop>) -> Option<Value> {
         let mut slope =
             |along| self.slopes.of(b, address, along).filter(|&it| b.constant(it) != Some(0));
-        let next_block = slope(Along::Blocks)?;
+        let Some(next_block) = slope(Along::Blocks) else {
+            // A list whose start is looked up is most likely followed by the next one.
+            let next_trip = inside.and_then(|it| slope(Along::Trips(it)))?;
+            return Some(b.mul(next_trip, TRIPS_AHEAD_IN_LISTS));
+        };
         let blocks_ahead = (THREADS_AHEAD / self.threads).clamp(1, 8);
         Some(match inside {
             None => b.mul(next_block, blocks_ahead),

@@ -1,0 +1,139 @@
+//! Tells the processor what to bring into its cache, and what to keep out.
+//!
+//! A store first reads its cache line. That is wasted on a whole line of an output too large to
+//! stay in the cache, so such stores *stream* past it. Nothing orders them before the runtime's
+//! fence after the block, so a kernel that could tell another thread of them has none.
+
+use std::mem::offset_of;
+
+use super::Emitter;
+use super::opcodes::{Intrinsic, Test};
+use super::transfer::{CACHE_LINE, Transfer};
+use super::writer::{Memory, Odds, Reg, Ty};
+use crate::ir::{Inst, Op, Space};
+use crate::options::Isa;
+use crate::runtime::BlockContext;
+
+pub struct Streams {
+    /// For each of the layout's pointers, whether the kernel only writes through it.
+    is_output: Vec<bool>,
+    /// The variable that says how many bytes the block must yet store before it streams.
+    left: Reg,
+}
+
+impl Emitter<'_> {
+    /// Must be called where a kernel in lockstep starts.
+    pub fn start_streams(&self) -> Option<Streams> {
+        let (w, proofs) = (self.w, &self.guards.proofs);
+        let insts = || self.order.blocks.iter().flat_map(|&block| &self.f.blocks[block].insts);
+        let mut is_output: Vec<bool> = proofs.pointers.iter().map(|it| it.is_written).collect();
+        let loads = insts().filter(|inst| matches!(inst.op, Op::Load(_)));
+        loads.filter_map(|inst| proofs.pointer(self.f, inst)).for_each(|it| is_output[it] = false);
+        let applies = self.options.optimize
+            && self.options.isa != Isa::Portable
+            && is_output.contains(&true)
+            && !insts().any(may_signal);
+        applies.then(|| {
+            let left = w.alloca(Ty::I64);
+            w.store(w.load(Ty::I64, self.cached_bytes(), Memory::Windows), left, Memory::Private);
+            Streams { is_output, left }
+        })
+    }
+
+    /// Has the blocks that follow stream from their start, if this one came to.
+    pub fn end_streams(&self) {
+        let Some(Streams { left, .. }) = self.streams else { return };
+        let (w, place) = (self.w, self.cached_bytes());
+        let is_spent = w.compare(Test::Sle, w.load(Ty::I64, left, Memory::Private), 0);
+        w.store(
+            w.select(is_spent, 0, w.load(Ty::I64, place, Memory::Windows)),
+            place,
+            Memory::Windows,
+        );
+    }
+
+    fn cached_bytes(&self) -> Reg {
+        self.w.offset(self.context.block, offset_of!(BlockContext, cached_bytes))
+    }
+
+    /// The variable [`Streams::left`], if an access or a hint is to an output.
+    pub fn stream_of(&self, inst: &Inst) -> Option<Reg> {
+        let streams = self.streams.as_ref()?;
+        streams.is_output[self.guards.proofs.pointer(self.f, inst)?].then_some(streams.left)
+    }
+
+    fn streams_at(&self, left: Reg, pointers: &[Reg]) -> Reg {
+        let w = self.w;
+        let left =
+            w.intrinsic(Intrinsic::Smax, &[w.load(Ty::I64, left, Memory::Private), Ty::I64.of(0)]);
+        let inside = |all, &at: &Reg| w.or(all, w.and(self.number(at), CACHE_LINE - 1));
+        w.eq(pointers.iter().fold(left, inside), 0)
+    }
+
+    /// Writes vectors of one size, each to its place.
+    pub fn write_whole(&self, t: Transfer, vectors: &[Reg], pointers: &[Reg]) {
+        let (w, bytes) = (self.w, vectors[0].ty.bytes());
+        let pairs = || vectors.iter().zip(pointers);
+        let cached = || pairs().for_each(|(&vector, &at)| self.write(t, vector, at));
+        let Some(left) = t.stream.filter(|_| bytes.is_multiple_of(CACHE_LINE)) else {
+            return cached();
+        };
+        let streamed = || {
+            for (vector, at) in pairs() {
+                let memory = t.address.memory;
+                w.line(format_args!(
+                    "store {vector}, {at}, align 64{memory}, !nontemporal !{{i32 1}}"
+                ));
+            }
+        };
+        let counted = || {
+            cached();
+            let rest = w.sub(w.load(Ty::I64, left, Memory::Private), bytes * vectors.len() as u32);
+            w.store(rest, left, Memory::Private);
+        };
+        w.choose(Some(self.streams_at(left, pointers)), Odds::Unknown, streamed, counted);
+    }
+
+    /// Fetches the cache lines that lie `distance` beyond the lanes' addresses.
+    pub fn prefetch(&mut self, inst: &Inst) {
+        let (w, root, distance) = (self.w, inst.args[0], inst.args[1]);
+        let strides = &self.facts.strides;
+        let Some(stride) = strides.of(root).filter(|_| strides.is_dense(root)) else { return };
+        let Some(address) = self.reach_for_hint(inst) else { return };
+        let lanes = self.facts.runs.of(self.f, root).0.min(self.width);
+        let firsts: Vec<Reg> = match address.run {
+            Some(run) => vec![run.first],
+            None => {
+                let index = self.spread(address.index);
+                let lanes = (0..self.width).step_by(lanes as usize);
+                lanes.map(|lane| self.scaled(address, w.extract(index, lane))).collect()
+            }
+        };
+        let bytes = stride.unsigned_abs() as u32 * self.width / firsts.len() as u32;
+        let fetch = || {
+            for &first in &firsts {
+                let ahead = w.offset(first, self.first_lane(distance));
+                for line in (0..bytes.max(1)).step_by(CACHE_LINE as usize) {
+                    self.prefetch_line(w.offset(ahead, stride.signum() * i64::from(line)), false);
+                }
+            }
+        };
+        let stream = self.stream_of(inst).filter(|_| stride > 0 && bytes >= CACHE_LINE);
+        let is_wanted = stream.map(|left| w.not(self.streams_at(left, &firsts)));
+        w.choose(is_wanted, Odds::Unknown, fetch, || ());
+    }
+
+    pub fn prefetch_line(&self, address: Reg, to_write: bool) {
+        let [write, keep, data] = [to_write.into(), 3, 1].map(|flag| Ty::I32.of(flag));
+        self.w.call_with(None, "llvm.prefetch.p0", &[address, write, keep, data], "");
+    }
+}
+
+/// Whether another thread could learn from this that earlier stores are done.
+fn may_signal(inst: &Inst) -> bool {
+    match inst.op {
+        Op::Load(access) | Op::Store(access) => access.volatile && access.space != Space::Shared,
+        Op::Atomic(_, space) => space != Space::Shared,
+        op => matches!(op, Op::Fence(_) | Op::Service(_)),
+    }
+}

@@ -1,0 +1,55 @@
+//! Chooses the regions whose gangs are written out one after another, in place of a loop.
+//!
+//! Where a region's branches and addresses depend on nothing but the thread, as in the steps of a
+//! scan or a tree, each gang's masks and tests then fold away. They were most of its work.
+
+use crate::analysis::{Dependence, Order};
+use crate::ir::{Block, Inst, Op, Space, Special};
+use crate::options::Options;
+use crate::schedule::{Region, Scheduled};
+
+/// The most instructions that this adds to a kernel.
+const BUDGET: usize = 1280;
+
+/// For each region, its gangs if it is unrolled.
+pub fn choose(kernel: &Scheduled, order: &Order, options: &Options) -> Vec<Option<u32>> {
+    let f = &kernel.function;
+    let Some(count) = kernel.gangs.full_count().filter(|_| options.optimize && kernel.lockstep)
+    else {
+        return vec![None; kernel.regions.len()];
+    };
+    let mut left = BUDGET;
+    let decide = |(number, region): (usize, &Region)| {
+        let blocks = order.region(f, number);
+        let size: usize = blocks.iter().map(|&block| f.blocks[block].insts.len()).sum();
+        let added = size * (count as usize - 1);
+        let fits = region.complete && added <= left && folds(kernel, order, blocks);
+        left -= if fits { added } else { 0 };
+        fits.then_some(count)
+    };
+    kernel.regions.iter().enumerate().map(decide).collect()
+}
+
+fn folds(kernel: &Scheduled, order: &Order, blocks: &[Block]) -> bool {
+    let f = &kernel.function;
+    let insts = || blocks.iter().flat_map(|&block| &f.blocks[block].insts);
+    let is_unknown = |inst: &&Inst| match inst.op {
+        Op::Special(special) => {
+            !matches!(special, Special::ThreadId(_) | Special::ThreadIndex | Special::WarpLane)
+        }
+        op => !op.is_pure() || matches!(op, Op::Argument(_)),
+    };
+    let unknown = Dependence::new(f, blocks, |_| true)
+        .after(insts().filter(is_unknown).flat_map(|inst| inst.results.clone()));
+    let suits = |inst: &Inst| match inst.op {
+        Op::Load(access) | Op::Store(access) => {
+            access.space == Space::Shared && !unknown.contains(inst.args[0])
+        }
+        op => op.is_pure() || matches!(op, Op::Save(_) | Op::Restore(_)),
+    };
+    let is_straight = |&block: &Block| {
+        order.loops.innermost[block].is_none()
+            && f.blocks[block].end.condition().is_none_or(|it| !unknown.contains(it))
+    };
+    insts().all(suits) && blocks.iter().all(is_straight)
+}

@@ -1,0 +1,139 @@
+//! Undoes the unrolling of a loop whose trips differ from lane to lane.
+//!
+//! nvcc makes two loops of one: a long one that takes four trips at a time, and one for the
+//! remainder. Lanes whose counts differ then fall out of step, so that their addresses are no longer
+//! adjacent and their shuffles no longer meet. Here the remainder's loop makes all the trips, once
+//! that is proved to do the same. The proof may assume, as nvcc did, that an index does not
+//! overflow. A thread in which one would is refused.
+
+mod pair;
+mod proof;
+mod terms;
+mod trace;
+
+use rustc_hash::FxHashMap;
+
+use crate::analysis::{Flow, Order, Scope};
+use crate::ir::{Block, Builder, Function, IntOp, Op, Terminator, Type, Value};
+use crate::runtime::Trap;
+use pair::Pair;
+use proof::{Limit, Proof};
+use terms::{Term, Terms};
+use trace::{Definitions, Index, Tracer};
+
+/// With more indices than this, it takes too long to find those that must not wrap.
+const MOST_INDICES: usize = 12;
+
+struct Plan {
+    pair: Pair,
+    proof: Proof,
+    terms: Terms,
+    unrolled: i64,
+    indices: Vec<Index>,
+    /// Whether those must hold for one step beyond the last trip.
+    looks_ahead: bool,
+}
+
+/// `f` must be in loop form. If this says that it has changed it, that is no longer so.
+pub fn run(f: &mut Function, scope: &Scope) -> bool {
+    let order = Order::new(f);
+    let mut pairs: Vec<Pair> =
+        order.blocks.iter().filter_map(|&it| Pair::behind(f, &order, it)).collect();
+    if pairs.is_empty() {
+        return false;
+    }
+    let flow = Flow::in_scope(f, &order, scope);
+    pairs.retain(|pair| {
+        flow.diverges(f, pair.first.skip.from) || flow.diverges(f, pair.second.skip.from)
+    });
+    let mut definitions = Definitions::new();
+    for inst in order.blocks.iter().flat_map(|&block| &f.blocks[block].insts) {
+        inst.results.iter().for_each(|&result| definitions[result] = Some(inst));
+    }
+    let mut plans: Vec<Plan> =
+        pairs.into_iter().filter_map(|it| plan(f, &order, &definitions, it)).collect();
+    plans.dedup_by(|next, last| next.pair.first.header() == last.pair.second.header());
+    plans.iter().for_each(|plan| apply(f, plan));
+    !plans.is_empty()
+}
+
+fn plan(f: &Function, order: &Order, definitions: &Definitions<'_>, pair: Pair) -> Option<Plan> {
+    let escaping = pair.escaping(f, order);
+    let mut t = Tracer::new(f, order, definitions);
+    proof::prove(f, &pair, &escaping, &mut t)?;
+    let indices = std::mem::take(&mut t.assumed);
+    if indices.len() > MOST_INDICES {
+        return None;
+    }
+    // An index may wrap by design. Then both loops extend it alike, and the proof can do without.
+    for index in indices {
+        t.wrapping.push(index);
+        if proof::prove(f, &pair, &escaping, &mut t).is_none() {
+            t.wrapping.pop();
+        }
+    }
+    (t.assumed, t.looks_ahead) = (Vec::new(), false);
+    let proof = proof::prove(f, &pair, &escaping, &mut t)?;
+    Some(Plan {
+        pair,
+        proof,
+        terms: t.terms,
+        unrolled: t.unrolled,
+        indices: t.assumed,
+        looks_ahead: t.looks_ahead,
+    })
+}
+
+fn apply(f: &mut Function, plan: &Plan) {
+    let Pair { first, second, .. } = &plan.pair;
+    let [short, long] =
+        if plan.proof.is_remainder_first { [first, second] } else { [second, first] };
+    let offset = f.blocks[short.header()].insts.first().map_or(0, |inst| inst.offset);
+    let trips = count_trips(f, first.skip.from, offset, plan);
+    for path in [&short.enter, &long.skip] {
+        let end = &mut f.blocks[path.from].end;
+        *end = Terminator::Jump(end.edges()[path.edge].clone());
+    }
+
+    let (made, zero) = (f.new_value(Type::I32), f.int(Type::I32, 0));
+    let b = Builder::new(f, short.repeat.from);
+    let next = b.add(made, 1);
+    let is_last = b.eq(next, trips);
+    f.blocks[short.header()].params.push(made);
+    for (path, arg) in [(&short.enter, zero), (&short.repeat, next)] {
+        let (block, edge) = path.last_edge();
+        f.blocks[block].end.edges_mut()[edge].args.push(arg);
+    }
+    let end = &mut f.blocks[short.repeat.from].end;
+    let edges = [short.leave.edge, short.repeat.edge].map(|it| end.edges()[it].clone());
+    *end = Terminator::Branch(is_last, edges);
+}
+
+/// Computes the trips at the end of `block`, and tests what the proof has assumed.
+fn count_trips(f: &mut Function, block: Block, offset: u32, plan: &Plan) -> Value {
+    let (b, mut built) = (Builder::new(f, block), FxHashMap::default());
+    b.offset.set(offset);
+    let mut value = |term: Term| plan.terms.build(&b, term, &mut built);
+    let trips = value(plan.proof.trips);
+    // With fewer trips, the remainder's loop always made them all.
+    let was_unrolled = b.not(b.ult(b.sub(trips, 1), plan.unrolled - 1));
+    let refuse = |it| b.push(Op::TrapIf(Trap::IndexOverflow), &[b.and(was_unrolled, it)], &[]);
+    if let Some(Limit { start, step, bound, is_inclusive }) = plan.proof.limit {
+        let [start, step, bound] = [start, step, bound].map(&mut value);
+        let goes_on =
+            |index| if is_inclusive { b.not(b.slt(bound, index)) } else { b.slt(index, bound) };
+        let wraps = goes_on(b.add(start, b.mul(trips, step)));
+        refuse(b.or(b.or(b.not(goes_on(start)), b.slt(step, 1)), wraps));
+    }
+    let steps = if plan.looks_ahead { trips } else { b.sub(trips, 1) };
+    let tested = plan.proof.limit.map(|it| Index { start: it.start, step: it.step, signed: true });
+    for &Index { start, step, signed } in plan.indices.iter().filter(|&&it| Some(it) != tested) {
+        let [start, step] = [start, step].map(&mut value);
+        let [least, greatest] = if signed { [i32::MIN, i32::MAX] } else { [0, -1] };
+        let falls = b.slt(step, 0);
+        let room = b.select(falls, b.sub(start, least), b.sub(b.like(start, greatest), start));
+        let size = b.select(falls, b.neg(step), step);
+        refuse(b.ult(b.binary(Op::Int(IntOp::Div { signed: false }), room, size), steps));
+    }
+    trips
+}

@@ -1,0 +1,64 @@
+//! Two loops become one only if they do the same.
+
+use gantry_simt::{BlockShape, Isa, Options};
+
+const REMAINDER_FIRST: &str = include_str!("files/reroll/remainder_first.ptx");
+const REMAINDER_LAST: &str = include_str!("files/reroll/remainder_last.ptx");
+
+fn is_rerolled(text: &str) -> bool {
+    let module = gantry_ptx::parse(text).unwrap();
+    let (mut last, mut changed) = (String::new(), false);
+    let mut note = |pass: &str, ir: &dyn std::fmt::Display| {
+        let before = std::mem::replace(&mut last, ir.to_string());
+        changed |= pass == "reroll" && before != last;
+    };
+    let options = Options::new(Isa::Avx2, BlockShape::Exact([64, 1, 1]));
+    gantry_simt::explain(&module, 0, &options, &mut note).unwrap();
+    changed
+}
+
+fn assert_each_prevents(text: &str, changes: &[(&str, &str)]) {
+    assert!(is_rerolled(text));
+    for (old, new) in changes {
+        assert_eq!(text.matches(old).count(), 1, "{old}");
+        assert!(!is_rerolled(&text.replace(old, new)), "with `{new}` for `{old}`");
+    }
+}
+
+#[test]
+fn a_long_loop_that_differs_from_the_remainder_before_it_stays() {
+    let changes = [
+        ("[%at+256]", "[%at+260]"),
+        ("%sum, 3, %sum", "%sum, 5, %sum"),
+        ("%i, %i, 128", "%i, %i, 192"),
+        ("%at, %at, 256", "%at, %at, 128"),
+        ("setp.lt.s32 %p, %i, %n", "setp.le.s32 %p, %i, %n"),
+        ("setp.lt.s32 %p, %i, %n", "setp.lt.u32 %p, %i, %n"),
+        ("%p, %span, 64", "%p, %span, 65"),
+        ("%left, %span, 6", "%left, %span, 5"),
+        ("%left, %left, -1", "%left, %left, 1"),
+        ("BETWEEN:", "BETWEEN: add.s32 %sum, %sum, 1;"),
+        ("BETWEEN:", "BETWEEN: st.global.u32 [%data], %i;"),
+        ("@%p bra UNROLLED;", "@%p bra UNROLLED; add.s32 %sum, %sum, 1;"),
+        // Each trip would start where the first did.
+        (
+            "UNROLLED:\n  mad.wide.s32 %at, %i, 4, %data;",
+            "mad.wide.s32 %at, %i, 4, %data;\nUNROLLED:",
+        ),
+    ];
+    assert_each_prevents(REMAINDER_FIRST, &changes);
+}
+
+#[test]
+fn a_long_loop_that_differs_from_the_remainder_after_it_stays() {
+    let changes = [
+        ("[%at+256], %t", "[%at+256], %left"),
+        ("[%at], %t", "[%at], %rest"),
+        ("%at, %at, 512", "%at, %at, 256"),
+        ("%left, %trips, %rest", "%left, %t, %rest"),
+        ("%p, %t, 1", "%p, %t, 3"),
+        ("%left, %left, -2", "%left, %left, -1"),
+        ("REMAINDER:", "REMAINDER: fence.acq_rel.gpu;"),
+    ];
+    assert_each_prevents(REMAINDER_LAST, &changes);
+}
