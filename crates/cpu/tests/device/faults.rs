@@ -106,5 +106,5 @@ fn an_unrolled_loop_whose_index_would_overflow_is_refused() {
         rig.context.synchronize().map(|()| words.read())
     };
     assert_eq!(sum_up_to(130).unwrap()[..3], [13, 13, 4]);
-    assert!(fault(sum_up_to(i32::MAX)).details.contains("32-bit index overflows"));
+    assert!(fault(sum_up_to(i32::MAX).map(drop)).details.contains("32-bit index overflows"));
 }

@@ -217,7 +217,7 @@ impl Emitter<'_> {
         }
     }
 
-    fn compare_exchange(&self, at: Reg, expected: Reg, new: Reg) -> Reg {
+    pub fn compare_exchange(&self, at: Reg, expected: Reg, new: Reg) -> Reg {
         let (w, ty) = (self.w, new.ty);
         let pair = w.value(ty, format_args!("cmpxchg {at}, {expected}, {new} monotonic monotonic"));
         w.value(ty, format_args!("extractvalue {{{ty}, i1}} {pair:#}, 0"))

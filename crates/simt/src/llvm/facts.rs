@@ -58,7 +58,7 @@ impl<'a> Facts<'a> {
                 Isa::Avx512 => bit_selects::exposed(f, &order.blocks),
                 Isa::Avx2 | Isa::Portable => Set::new(),
             },
-            unrolled: unrolled::choose(kernel, order, options),
+            unrolled: unrolled::choose(kernel, order, flow, options),
             unrolls: scattered * width as usize <= UNROLLED_LANES && !options.check,
             hedges: scattered <= HEDGED,
             strides,

@@ -53,7 +53,7 @@ impl Emitter<'_> {
                 && !t.volatile
                 && let Some(choice) = self.choice_behind(inst.args[0]) =>
             {
-                self.load_two_rows(t, choice).into_iter().map(Lanes::Vector).collect()
+                self.load_two_rows(t, &choice).into_iter().map(Lanes::Vector).collect()
             }
             None => self.load_columns(t).into_iter().map(Lanes::Vector).collect(),
         };

@@ -16,8 +16,6 @@ use crate::ir::{AtomicOp, Inst, IntOp, Op, Space, Value};
 const PAGE: u32 = 4096;
 /// A page has one of these for each bit of [`Tally::lines`].
 const LINE: u32 = 64;
-/// No address that can be mapped lies in this page.
-const NOWHERE: i64 = i64::MIN;
 
 #[derive(Clone, Copy)]
 pub struct Tally {
@@ -48,9 +46,9 @@ impl Emitter<'_> {
             && may_repeat
             && !self.shape(address).is_uniform();
         applies.then(|| {
-            let [page, lines] = [NOWHERE, 0].map(|initial| {
+            let [page, lines] = [(); 2].map(|()| {
                 let variable = w.alloca(Ty::I64);
-                w.store(Ty::I64.of(initial), variable, Memory::Private);
+                w.store(Ty::I64.of(0), variable, Memory::Private);
                 variable
             });
             let totals = w.alloca(Ty::int(8).times(PAGE));
@@ -58,16 +56,22 @@ impl Emitter<'_> {
         })
     }
 
-    /// Adds the lanes' operands to the totals, if all lie in the page. The first gang to come to a
-    /// page goes `directly`, so that it faults where it should.
+    /// Adds the lanes' operands to the totals, if all lie in the page. While there are none, that is
+    /// the lowest lane's page. Other gangs go `directly`.
     pub fn tally_or(&self, t: Tally, address: Address, operand: Lanes, directly: impl FnOnce()) {
         let w = self.w;
         let [page, lines] = [t.page, t.lines].map(|it| w.load(Ty::I64, it, Memory::Private));
         let pointers = self.scaled(address, self.spread(address.index));
         let addresses = w.cast(Cast::Ptrtoint, pointers, Ty::I64.times(self.width));
+        let lowest = w.extract(addresses, self.lowest_lane());
+        let page = w.select(w.eq(lines, 0), w.and(lowest, -i64::from(PAGE)), page);
         let offsets = w.sub(addresses, w.splat(page, self.width));
         let add = || {
             let clear = || {
+                // This changes nothing, but faults where the lanes would.
+                let (first, idle) = (w.cast(Cast::Inttoptr, lowest, Ty::PTR), t.ty.of(0));
+                self.compare_exchange(first, idle, idle);
+                w.store(page, t.page, Memory::Private);
                 let line = Self::neutral_line(t);
                 w.repeat(Ty::I64.of(0), |at| {
                     w.store(line, w.offset(t.totals, at), Memory::Private);
@@ -88,13 +92,8 @@ impl Emitter<'_> {
                 w.store(lines, t.lines, Memory::Private);
             });
         };
-        let move_on = || {
-            directly();
-            let own = w.and(w.extract(addresses, self.lowest_lane()), -i64::from(PAGE));
-            w.store(w.select(w.eq(lines, 0), own, page), t.page, Memory::Private);
-        };
         let is_inside = self.in_no_lane(w.compare(Test::Uge, offsets, PAGE), 64);
-        w.choose(Some(is_inside), Odds::Unknown, add, move_on);
+        w.choose(Some(is_inside), Odds::Unknown, add, directly);
     }
 
     /// Updates each counter whose total would change it.

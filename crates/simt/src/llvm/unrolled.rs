@@ -3,7 +3,7 @@
 //! Where a region's branches and addresses depend on nothing but the thread, as in the steps of a
 //! scan or a tree, each gang's masks and tests then fold away. They were most of its work.
 
-use crate::analysis::{Dependence, Order};
+use crate::analysis::{Dependence, Flow, Order};
 use crate::ir::{Block, Inst, Op, Space, Special};
 use crate::options::Options;
 use crate::schedule::{Region, Scheduled};
@@ -12,7 +12,12 @@ use crate::schedule::{Region, Scheduled};
 const BUDGET: usize = 1280;
 
 /// For each region, its gangs if it is unrolled.
-pub fn choose(kernel: &Scheduled, order: &Order, options: &Options) -> Vec<Option<u32>> {
+pub fn choose(
+    kernel: &Scheduled,
+    order: &Order,
+    flow: &Flow,
+    options: &Options,
+) -> Vec<Option<u32>> {
     let f = &kernel.function;
     let Some(count) = kernel.gangs.full_count().filter(|_| options.optimize && kernel.lockstep)
     else {
@@ -23,14 +28,14 @@ pub fn choose(kernel: &Scheduled, order: &Order, options: &Options) -> Vec<Optio
         let blocks = order.region(f, number);
         let size: usize = blocks.iter().map(|&block| f.blocks[block].insts.len()).sum();
         let added = size * (count as usize - 1);
-        let fits = region.complete && added <= left && folds(kernel, order, blocks);
+        let fits = region.complete && added <= left && folds(kernel, order, flow, blocks);
         left -= if fits { added } else { 0 };
         fits.then_some(count)
     };
     kernel.regions.iter().enumerate().map(decide).collect()
 }
 
-fn folds(kernel: &Scheduled, order: &Order, blocks: &[Block]) -> bool {
+fn folds(kernel: &Scheduled, order: &Order, flow: &Flow, blocks: &[Block]) -> bool {
     let f = &kernel.function;
     let insts = || blocks.iter().flat_map(|&block| &f.blocks[block].insts);
     let is_unknown = |inst: &&Inst| match inst.op {
@@ -43,7 +48,9 @@ fn folds(kernel: &Scheduled, order: &Order, blocks: &[Block]) -> bool {
         .after(insts().filter(is_unknown).flat_map(|inst| inst.results.clone()));
     let suits = |inst: &Inst| match inst.op {
         Op::Load(access) | Op::Store(access) => {
-            access.space == Space::Shared && !unknown.contains(inst.args[0])
+            access.space == Space::Shared
+                && !unknown.contains(inst.args[0])
+                && !flow.is_scattered(f, inst)
         }
         op => op.is_pure() || matches!(op, Op::Save(_) | Op::Restore(_)),
     };

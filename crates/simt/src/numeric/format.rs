@@ -147,6 +147,12 @@ impl Format {
         let (least, beyond) = if signed { (-half, half) } else { (0.0, 2.0 * half) };
         let (least_bits, greatest_bits) =
             if signed { (to.sign_bit(), to.sign_bit() - 1) } else { (0, to.ones()) };
+        if self == Self::F64 && signed && to == Type::I32 {
+            // Both bounds are exact, and a NaN gives the lower.
+            let capped = b.binary(Op::Float(FloatOp::AtMost), whole, beyond - 1.0);
+            let clamped = b.binary(Op::Float(FloatOp::Extreme { greater: true }), capped, least);
+            return b.emit(Op::FloatToInt { signed }, &[clamped], to);
+        }
         let convert = Op::FloatToInt { signed: signed || to < Type::I32 };
         let number = b.cast(b.emit(convert, &[whole], to.max(Type::I32)), to);
         let number = b.select(b.flt(whole, least), least_bits, number);

@@ -15,6 +15,9 @@ pub fn pure(s: &mut Simplifier<'_>, op: Op, args: &[Value], ty: Type) -> Option<
         (Op::Copy, &[x]) => Some(x),
         (Op::Int(op), &[x, y]) => match s.f.constant(y) {
             Some(c) => with_constant(s, op, x, c, ty),
+            None if op == IntOp::Or && ty == Type::I64 => {
+                raised(s, x, y).or_else(|| raised(s, y, x))
+            }
             None if x == y && matches!(op, IntOp::Sub | IntOp::Xor) => Some(s.f.int(ty, 0)),
             None => (s.f.constant(x) == Some(0) && matches!(op, IntOp::Shl | IntOp::Shr { .. }))
                 .then_some(x),
@@ -166,6 +169,25 @@ fn truncate(s: &mut Simplifier<'_>, x: Value, ty: Type) -> Option<Value> {
         }
         _ => None,
     }
+}
+
+/// One addition, if `low | high` puts a value together again with something added to its upper word.
+/// That is how a double's exponent is changed.
+fn raised(s: &mut Simplifier<'_>, low: Value, high: Value) -> Option<Value> {
+    let inside =
+        |op: Op, value: Value| s.definition(value).filter(|it| it.0 == op).map(|it| it.1[0]);
+    let word =
+        |value| inside(Op::Extend { signed: false }, value).filter(|&it| s.f.ty(it) == Type::I32);
+    let whole = inside(Op::Truncate, word(low)?)?;
+    let (upper, 32) = s.with_constant(IntOp::Shl, high)? else { return None };
+    let (Op::Int(IntOp::Add), &[a, b]) = s.definition(word(upper)?)? else { return None };
+    let is_upper = |x| {
+        inside(Op::Truncate, x).and_then(|it| s.with_constant(SHIFT_RIGHT, it)) == Some((whole, 32))
+    };
+    let (_, term) = [(a, b), (b, a)].into_iter().find(|&(own, _)| is_upper(own))?;
+    let term = resize(s, term, Type::I64, false);
+    let term = binary(s, IntOp::Shl, term, 32);
+    Some(s.make(Op::Int(IntOp::Add), &[whole, term], Type::I64))
 }
 
 /// The upper word of `product`, if that multiplies two words.
