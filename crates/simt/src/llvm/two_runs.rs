@@ -53,7 +53,9 @@ impl Emitter<'_> {
 
     /// The runs of the lowest active lane, and of the highest.
     fn two_runs(&self, t: Transfer, stride: i64) -> Option<TwoRuns> {
-        let (w, address, step) = (self.w, t.address, t.likely_step(stride)?);
+        // Short runs are seldom just two, which a long kernel has no time to compile for.
+        let is_likely = self.hedges() || t.likely_run == self.width;
+        let (w, address, step) = (self.w, t.address, t.likely_step(stride).filter(|_| is_likely)?);
         let index = self.spread(address.index);
         let origins = w.sub(index, self.counting(index.ty.scalar().of(0), step));
         let run = |lane: Reg, [unsigned_side, signed_side]: [Test; 2]| {

@@ -52,7 +52,7 @@ fn folds(kernel: &Scheduled, order: &Order, flow: &Flow, blocks: &[Block]) -> bo
                 && !unknown.contains(inst.args[0])
                 && !flow.is_scattered(f, inst)
         }
-        op => op.is_pure() || matches!(op, Op::Save(_) | Op::Restore(_)),
+        op => op.is_pure() || matches!(op, Op::Save(_) | Op::Restore(_) | Op::Count(_)),
     };
     let is_straight = |&block: &Block| {
         order.loops.innermost[block].is_none()
