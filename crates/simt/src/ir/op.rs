@@ -123,6 +123,14 @@ impl Op {
         )
     }
 
+    /// Whether it can tell which lanes of a warp run it together.
+    pub fn sees_lanes(self) -> bool {
+        match self {
+            Self::Load(access) | Self::Store(access) => access.volatile,
+            _ => matches!(self, Self::ActiveLanes | Self::Matrix(_)),
+        }
+    }
+
     /// Whether it must run even if nothing uses its results.
     pub fn has_effect(self) -> bool {
         match self {

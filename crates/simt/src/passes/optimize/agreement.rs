@@ -57,11 +57,7 @@ pub fn run(
 /// Lanes in different copies meet only at barriers and collectives. Whether that could be told, or
 /// the block waits for something else.
 fn needs_lanes_to_rejoin(data: &BlockData) -> bool {
-    let sees_warp = |inst: &Inst| match inst.op {
-        Op::Load(access) | Op::Store(access) => access.volatile,
-        op => matches!(op, Op::ActiveLanes | Op::Matrix(_)),
-    };
-    data.insts.iter().any(sees_warp)
+    data.insts.iter().any(|inst| inst.op.sees_lanes())
         || matches!(data.end, Terminator::Yield(pause, _) if pause.wait != Wait::Block)
 }
 

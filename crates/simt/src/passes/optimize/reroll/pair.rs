@@ -1,7 +1,7 @@
 //! Finds two loops in a row, each behind a branch that may skip it.
 
 use crate::analysis::{Loop, Order};
-use crate::ir::{Block, Function, Op, Set, Terminator, Value};
+use crate::ir::{Block, Function, Set, Terminator, Value};
 
 /// A longer loop is not compared.
 const LONGEST: usize = 4096;
@@ -77,14 +77,10 @@ impl Guarded {
         let [repeat, leave] = ways(*body.last()?, &|path| path.passed() == [latch])?;
         let is_plain = |&block: &Block| {
             let data = &f.blocks[block];
-            let sees_warp = |op: Op| match op {
-                Op::Load(access) | Op::Store(access) => access.volatile,
-                op => matches!(op, Op::ActiveLanes | Op::Matrix(_)),
-            };
             order.loops.innermost[block] == Some(this)
                 && matches!(data.end, Terminator::Jump(_) | Terminator::Branch(..))
                 && (block == repeat.from || data.end.successors().all(|to| body.contains(&to)))
-                && !data.insts.iter().any(|inst| sees_warp(inst.op))
+                && !data.insts.iter().any(|inst| inst.op.sees_lanes())
         };
         let exits =
             |it: Block| f.blocks[it].is_empty() && matches!(f.blocks[it].end, Terminator::Exit);
