@@ -6,10 +6,10 @@ pub(crate) fn run(text: &[u8]) -> bool {
     !compile(text).is_empty()
 }
 
-/// The kernels that compile. The text's length picks the options, so that a file repeats its run.
+/// The kernels that compile.
 pub fn compile(text: &[u8]) -> Vec<Compiled> {
     let Ok(module) = gantry_ptx::parse(text) else { return Vec::new() };
-    let options = options(text.len());
+    let options = options(text);
     let results = module.kernels().map(|(index, _)| gantry_simt::compile(&module, index, &options));
     let explained = results.map(|result| {
         result.inspect_err(|error| {
@@ -20,12 +20,14 @@ pub fn compile(text: &[u8]) -> Vec<Compiled> {
     explained.flatten().collect()
 }
 
-/// The lists' lengths have no common factor, so every combination comes up.
-fn options(number: usize) -> Options {
+/// The text's length picks the options, so that a file repeats its run. The lists' lengths have no
+/// common factor, so every combination comes up.
+pub fn options(text: &[u8]) -> Options {
     use BlockShape::{Any, Exact, Line};
     fn pick<T: Copy>(number: usize, choices: &[T]) -> T {
         choices[number % choices.len()]
     }
+    let number = text.len();
     let exact = [[1, 1, 1], [256, 1, 1], [33, 1, 1], [16, 16, 1], [5, 3, 2]].map(Exact);
     let block = pick(number, &[&exact[..], &[Line, Any]].concat());
     let mut options = Options::new(pick(number, &[Isa::Avx2, Isa::Avx512, Isa::Portable]), block);

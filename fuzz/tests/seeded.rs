@@ -5,6 +5,7 @@ use std::{env, fs, panic};
 
 use gantry_fuzz::{COMPILER, IMAGE, Mutator, PTX, Target};
 use gantry_jit::llvm;
+use gantry_simt::Isa;
 
 fn setting(name: &str) -> u64 {
     env::var(name).map_or(1, |text| text.parse().unwrap_or_else(|_| panic!("{name} is no number")))
@@ -56,8 +57,14 @@ fn compiler() {
 fn llvm_takes_what_the_compiler_emits() {
     fn run(text: &[u8]) -> bool {
         let kernels = gantry_fuzz::compiler::compile(text);
+        let x86 = |cpu| llvm::Target { triple: "x86_64-unknown-linux-gnu", cpu, features: "" };
+        let target = match gantry_fuzz::compiler::options(text).isa {
+            Isa::Portable => llvm::Target::HOST,
+            Isa::Avx2 => x86("x86-64-v3"),
+            Isa::Avx512 => x86("x86-64-v4"),
+        };
         for kernel in &kernels {
-            llvm::object(&kernel.llvm_ir, kernel.llvm_passes, llvm::Target::HOST).unwrap();
+            llvm::object(&kernel.llvm_ir, kernel.llvm_passes, target).unwrap();
         }
         !kernels.is_empty()
     }
