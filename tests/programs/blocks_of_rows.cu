@@ -1,4 +1,4 @@
-// Work that only a block's first threads do, in blocks whose rows fill no whole vector.
+// Work that only some of a block's threads do, in blocks whose rows fill no whole vector.
 #include "check.h"
 
 __global__ void tree_sum(int* out) {
@@ -19,6 +19,12 @@ __global__ void first_threads(int count, int* out) {
   if (t < count) out[t] = 1;
 }
 
+__global__ void one_lane(int* out) {
+  unsigned lane;
+  asm("mov.u32 %0, %%laneid;" : "=r"(lane));
+  if (lane == 15) out[threadIdx.y * blockDim.x + threadIdx.x] = 1;
+}
+
 int main() {
   for (dim3 block : {dim3(20, 5), dim3(16, 16), dim3(37, 3, 2), dim3(1, 9, 7)}) {
     const int threads = block.x * block.y * block.z;
@@ -33,5 +39,10 @@ int main() {
     wanted.resize(100);
     EXPECT_EQ(out.read(), wanted);
   }
+  DeviceArray<int> marks(180);
+  one_lane<<<1, dim3(60, 3)>>>(marks.ptr);
+  std::vector<int> marked(180);
+  for (int t = 15; t < 180; t += 32) marked[t] = 1;
+  EXPECT_EQ(marks.read(), marked);
   return finish();
 }

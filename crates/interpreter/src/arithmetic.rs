@@ -174,6 +174,9 @@ macro_rules! floats {
                     FloatOp::Sqrt => lanewise!(|a: $f| -> $f { a.sqrt() }),
                     FloatOp::Neg => lanewise!(|a: $f| -> $f { -a }),
                     FloatOp::Abs => lanewise!(|a: $f| -> $f { a.abs() }),
+                    FloatOp::Flush => lanewise!(|a: $f| -> $f {
+                        if a.abs() < <$f>::MIN_POSITIVE { <$f>::copysign(0.0, a) } else { a }
+                    }),
                     FloatOp::Extreme { greater: false } => lanewise!(|a: $f, b: $f| -> $f {
                         extreme(a, b, a < b, <$f>::from_bits(a.to_bits() | b.to_bits()))
                     }),

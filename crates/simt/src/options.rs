@@ -72,6 +72,13 @@ pub enum Isa {
     Avx512,
 }
 
+impl Isa {
+    /// The size of a vector register, or the one to suppose.
+    pub(crate) fn register_bits(self) -> u32 {
+        if self == Self::Avx512 { 512 } else { 256 }
+    }
+}
+
 /// A family of processors, where families differ in what is fast.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Tuning {

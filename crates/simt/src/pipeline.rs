@@ -15,7 +15,8 @@ use crate::options::{BlockShape, Isa, Options};
 use crate::passes::instrument::check;
 use crate::passes::normalize::*;
 use crate::passes::optimize::{
-    branches, interleave, joins, prefetch, products, reroll, simplify, textures, thread_index,
+    branches, interleave, joins, prefetch, products, ranges, reroll, simplify, textures,
+    thread_index,
 };
 use crate::runtime::check::{Checks, Site};
 use crate::runtime::service::asynchronous::Request;
@@ -129,6 +130,9 @@ pub fn prepare(
     clean_up(f, options, passes);
     if options.optimize && options.textures[0].is_some() {
         passes.run("textures", f, |f| textures::run(f, &options.textures));
+        clean_up(f, options, passes);
+    }
+    if options.optimize && passes.run("ranges", f, ranges::run) {
         clean_up(f, options, passes);
     }
     if let (true, BlockShape::Exact(size)) = (options.optimize, options.block) {

@@ -51,6 +51,9 @@ const FORMS: &[&str] = &[
     "<add|sub|mul>.<rn|rn|rz|rm|rp><||.ftz|.sat>.f32 $f, $f, $F",
     "fma.<rn|rn|rz|rm|rp>.f32 $f, $f, $F, $F",
     "<min|max|div.rn>.f32 $f, $f, $F",
+    "<fma.rn.ftz.f32 $f, $F|mul.rn.ftz.f32 $f|add.rn.ftz.f32 $f|min.ftz.f32 $f|div.rn.ftz.f32 $f>, $f, $F",
+    "<sqrt.rn|rcp.approx|rsqrt.approx|abs|lg2.approx>.ftz.f32 $f, $f",
+    "cvt.<ftz.sat|rmi.ftz>.f32.f32 $f, $f",
     "<abs|neg|sqrt.rn|rcp.rn|ex2.approx.ftz|lg2.approx|rsqrt.approx|sin.approx>.f32 $f, $f",
     "min.f32 %t, $f, 0f7f800000; <copysign.f32 $f, %t, $f|mov.b32 $r, %t>",
     "cvt.<rni|rzi|rmi|rpi>.<f32.f32 $f|s32.f32 $r|u32.f32 $r|s64.f32 $q>, $f",
@@ -67,7 +70,8 @@ const FORMS: &[&str] = &[
 
 const WORDS: [u32; 12] =
     [0, 1, 7, 10, 32, 0xff, 0xffff, 0xff_00ff, 0x5555_5555, 0x7fff_ffff, 0x8000_0000, u32::MAX];
-const REALS: [f32; 10] = [0.0, -0.0, 1.0, -1.0, 0.5, 2.5, 255.0, 1e-40, 3e9, f32::INFINITY];
+const REALS: [f32; 12] =
+    [0.0, -0.0, 1.0, -1.0, 0.5, 2.5, 255.0, 1e-40, 2e-38, 1e-20, 3e9, f32::INFINITY];
 
 fn pick<T: Copy>(rng: &mut Rng, all: &[T]) -> T {
     all[rng.usize(..all.len())]

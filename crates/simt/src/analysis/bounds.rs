@@ -1,7 +1,8 @@
 //! An upper bound for each value that is small and never negative, as most shared offsets are.
 
+use super::Cfg;
 use super::facts::{Fact, Facts};
-use crate::ir::{Function, IntOp, Op, Special, Type};
+use crate::ir::{Definitions, Function, IntOp, Op, Special, Type, Value};
 use crate::options::BlockShape;
 use crate::runtime::WARP;
 
@@ -31,6 +32,7 @@ impl AtMost {
             BlockShape::Line => [MOST_THREADS, 1, 1],
             BlockShape::Any => [MOST_THREADS; 3],
         };
+        let definitions = f.definitions(&Cfg::new(f).blocks);
         Facts::find(f, |inst, args: &[Self]| {
             let (ty, arg) = (f.ty(inst.results[0]), |index: usize| args[index].0.map(u64::from));
             let constant = || f.constant(inst.args[1]);
@@ -47,6 +49,7 @@ impl AtMost {
                 Op::Extend { .. } | Op::Truncate => arg(0),
                 Op::Select => Some(arg(1)?.max(arg(2)?)),
                 Op::Int(IntOp::Add) => Some(arg(0)? + arg(1)?),
+                Op::Int(IntOp::Sub) => less_low_bits(f, &definitions, &inst.args, arg(0)?),
                 Op::Int(IntOp::Mul) => Some(arg(0)? * arg(1)?),
                 Op::Int(IntOp::Shl) => Some(arg(0)? << constant().filter(|&count| count < 32)?),
                 Op::Int(IntOp::Shr { signed }) => {
@@ -66,4 +69,20 @@ impl AtMost {
             Self(bound().filter(|&it| it < ty.min(Type::I32).sign_bit()).map(|it| it as u32))
         })
     }
+}
+
+/// The bound of `(x << n) - (x & low)`, by which threads pair off in a butterfly. It rises with `x`.
+fn less_low_bits(
+    f: &Function,
+    definitions: &Definitions<'_>,
+    terms: &[Value],
+    first: u64,
+) -> Option<u64> {
+    let with_constant = |op: IntOp, value: Value| {
+        let inst = definitions[value].filter(|it| it.op == Op::Int(op))?;
+        Some((inst.args[0], f.constant(inst.args[1])?))
+    };
+    let (x, low) = with_constant(IntOp::And, terms[1])?;
+    let (shifted, count) = with_constant(IntOp::Shl, terms[0]).unwrap_or((terms[0], 0));
+    (shifted == x && low & low.wrapping_add(1) == 0).then(|| first - (first >> count & low))
 }

@@ -84,6 +84,11 @@ impl Shape {
         (end <= zeros && end < ty.bits()).then(|| stride.trailing_zeros()..end)
     }
 
+    /// Whether this is the lane's number, plus a multiple of the width.
+    pub fn counts_lanes(self, ty: Type, width: u32) -> bool {
+        matches!(self, Self::Linear { stride: 1, .. }) && self.lane_bits(ty, width).is_some()
+    }
+
     /// The shape of an operation that treats each lane alike. If it is linear, its base is the
     /// operation applied to the operands' values in lane 0.
     pub fn of_arithmetic(

@@ -4,7 +4,7 @@ mod width;
 
 pub use width::UNROLLED_LANES;
 
-use crate::analysis::{Cfg, Scope, Shape};
+use crate::analysis::{Cfg, Flow, Order, Rows, Scope, Shape};
 use crate::ir::{Function, Op, Space, Special};
 use crate::options::{BlockShape, GANG_WIDTHS, Isa, Options};
 use crate::runtime::WARP;
@@ -12,6 +12,9 @@ use width::Survey;
 
 /// The width that wastes few lanes on blocks of any shape.
 const USUAL_WIDTH: u32 = 16;
+const WIDEST: u32 = 64;
+/// Shorter rows are not worth a vector access each.
+const SHORTEST_ROW: u32 = 4;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Gangs {
@@ -43,7 +46,11 @@ impl Gangs {
             Some(width) => width,
             None => {
                 let survey = Survey::new(f, block);
-                let best = survey.best_width(options.isa).min(widest);
+                let best = survey.best_width(options.isa, x * y * z).min(widest);
+                let is_tiled = options.isa == Isa::Avx2 && x == USUAL_WIDTH && x * y % WIDEST == 0;
+                if is_tiled && widest >= WIDEST && survey.multiplies_tiles() {
+                    return Self::linear(block, WIDEST);
+                }
                 if x % best != 0
                     && x * y * z % best == 0
                     && best > USUAL_WIDTH
@@ -80,6 +87,15 @@ impl Gangs {
     pub fn full_count(&self) -> Option<u32> {
         let BlockShape::Exact([x, y, z]) = self.block else { return None };
         self.are_full().then_some(x * y * z / self.width)
+    }
+
+    /// What is known of each row, if a gang holds several.
+    pub fn rows(&self, f: &Function, order: &Order, flow: &Flow) -> Option<Rows> {
+        let BlockShape::Exact([x, y, _]) = self.block else { return None };
+        let lanes = 1 << x.trailing_zeros();
+        let are_whole = lanes == x && x * y % self.width == 0;
+        (!self.follow_rows && lanes >= SHORTEST_ROW)
+            .then(|| Rows::new(f, order, flow, lanes, are_whole))
     }
 
     /// What rises from each lane to the next, through all gangs. Idle lanes at the end of a row
@@ -127,7 +143,7 @@ impl Gangs {
 fn fit_to_rows(best: u32, x: u32) -> u32 {
     let wastes_less = x.next_multiple_of(8) < x.next_multiple_of(USUAL_WIDTH) && x < 32;
     let fits = |width: &u32| *width <= best && 8 * x.next_multiple_of(*width) <= 9 * x;
-    [64, 32].into_iter().find(fits).unwrap_or(if wastes_less { 8 } else { USUAL_WIDTH })
+    [64, 32].into_iter().find(fits).unwrap_or(if wastes_less { 8 } else { USUAL_WIDTH.min(best) })
 }
 
 /// Old reductions rely on a warp's lanes taking each volatile shared access together.

@@ -1,8 +1,10 @@
 //! How wide a gang a kernel gains by. Two registers of words hide most latency, with few spills.
 
 use super::{Gangs, USUAL_WIDTH};
-use crate::analysis::{Flow, Loop, LoopValues, Order, Scope, Shape, Strides, rare_blocks};
-use crate::ir::{Block, Function, Inst, IntOp, Op, Set, Space, Type};
+use crate::analysis::{
+    Flow, Loop, LoopValues, Offsets, Order, Scope, Shape, Strides, View, rare_blocks,
+};
+use crate::ir::{Block, FloatOp, Function, Inst, IntOp, Op, Set, Space, Type, Value};
 use crate::options::{BlockShape, Isa};
 
 /// Scattered accesses are spelled out lane by lane while a kernel has at most this many lanes of
@@ -10,6 +12,8 @@ use crate::options::{BlockShape, Isa};
 pub const UNROLLED_LANES: usize = 1024;
 /// A longer kernel takes too long to compile with four registers for each value.
 const MOST_WIDENED: usize = 1536;
+const MOST_LIGHTLY_CARRIED: usize = 4;
+const WIDE_RECORD_BYTES: u32 = 16;
 const MOST_LOOKUPS: usize = 2;
 
 /// A kernel, as gangs of the usual width would see it.
@@ -31,16 +35,25 @@ impl<'a> Survey<'a> {
         Self { f, strides: Strides::new(f, &order, &flow), order, flow, usual }
     }
 
-    pub fn best_width(&self, isa: Isa) -> u32 {
+    pub fn best_width(&self, isa: Isa, threads: u32) -> u32 {
         let (words, most_carried) = if isa == Isa::Avx512 { (16, 5) } else { (8, 2) };
         let waits = self.is_small()
             && match &self.inner_loops()[..] {
                 [] => self.is_long_formula() || self.looks_up(),
                 loops => loops.iter().all(|blocks| self.is_chain(blocks, most_carried)),
             };
-        let all = self.insts(&self.usual);
-        let scattered = all.filter(|inst| self.flow.is_scattered(self.f, inst)).count();
-        let mut width = if waits { 4 * words } else { 2 * words };
+        let mut width = match isa {
+            Isa::Avx2 if self.moves_wide_records() => words,
+            // With such short registers, a gang's scalar work would outweigh its vectors.
+            Isa::Avx2 if threads > 4 * words && self.is_light() => 4 * words,
+            _ if waits => 4 * words,
+            _ => 2 * words,
+        };
+        let offsets = Offsets::new(&View::new(self.f, &self.order, &self.flow, USUAL_WIDTH, None));
+        let is_scattered = |inst: &&Inst| {
+            self.flow.is_scattered(self.f, inst) && offsets.spans(self.f, inst, isa).is_none()
+        };
+        let scattered = self.insts(&self.usual).filter(is_scattered).count();
         while width > USUAL_WIDTH && scattered * width as usize > UNROLLED_LANES {
             width /= 2;
         }
@@ -66,8 +79,61 @@ impl<'a> Survey<'a> {
         })
     }
 
+    /// Whether the kernel is little but sums of products from shared memory, with one factor the same
+    /// along a row. Several rows at once then share their loads of the other.
+    pub fn multiplies_tiles(&self) -> bool {
+        let definitions = self.f.definitions(&self.usual);
+        let stride = |value: Value| {
+            let is_shared =
+                |it: &&Inst| matches!(it.op, Op::Load(access) if access.space == Space::Shared);
+            self.flow.shape(self.f, definitions[value].filter(is_shared)?.args[0]).stride()
+        };
+        let is_product = |inst: &&Inst| {
+            inst.op == Op::Float(FloatOp::Fma)
+                && matches!(
+                    [0, 1].map(|it| stride(inst.args[it])),
+                    [Some(0), Some(4)] | [Some(4), Some(0)]
+                )
+        };
+        let products = self.insts(&self.usual).filter(is_product).count();
+        3 * products > self.accesses(&self.usual).count() && self.is_light()
+    }
+
     fn is_small(&self) -> bool {
         self.f.entries.len() == 1 && self.insts(&self.order.blocks).count() <= MOST_WIDENED
+    }
+
+    /// Whether its inner loops, or else any of its blocks, load records that a wider gang would spill.
+    fn moves_wide_records(&self) -> bool {
+        let (f, loops) = (self.f, self.inner_loops().concat());
+        let bytes = |inst: &Inst| -> u32 { inst.results.iter().map(|&it| f.ty(it).bytes()).sum() };
+        let is_wide = |inst: &Inst| {
+            bytes(inst) >= WIDE_RECORD_BYTES
+                && self.strides.of(inst.args[0]) == Some(bytes(inst).into())
+        };
+        let is_field = |inst: &&Inst| bytes(inst) > 4 && !self.strides.is_dense(inst.args[0]);
+        let gathers = |&block: &Block| {
+            self.accesses(&[block]).filter(is_field).map(bytes).sum::<u32>() > WIDE_RECORD_BYTES
+        };
+        loops.iter().any(gathers)
+            || self.accesses(if loops.is_empty() { &self.usual } else { &loops }).any(is_wide)
+    }
+
+    /// Whether four registers for each value cause few spills.
+    fn is_light(&self) -> bool {
+        let is_vector = |&value: &Value| self.flow.shape(self.f, value).stride().is_none();
+        let is_double = |inst: &Inst| {
+            matches!(inst.op, Op::Float(_))
+                && self.f.ty(inst.results[0]) == Type::I64
+                && is_vector(&inst.results[0])
+        };
+        let carried = |blocks: &Vec<Block>| {
+            self.f.blocks[blocks[0]].params.iter().filter(|it| is_vector(it)).count()
+        };
+        // Regions are compiled one by one, and a long kernel may well stay in the interpreter.
+        self.insts(&self.order.blocks).count() <= MOST_WIDENED * self.f.entries.len().min(4)
+            && !self.insts(&self.usual).any(is_double)
+            && self.inner_loops().iter().all(|it| carried(it) <= MOST_LIGHTLY_CARRIED)
     }
 
     /// Whether the kernel is little but a long chain of `f32` arithmetic. One gang's chain then

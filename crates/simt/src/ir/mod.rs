@@ -9,7 +9,7 @@ mod evaluate;
 mod op;
 mod set;
 
-use cranelift_entity::{PrimaryMap, entity_impl};
+use cranelift_entity::{PrimaryMap, SecondaryMap, entity_impl};
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
@@ -34,6 +34,7 @@ entity_impl!(Block, "block");
 pub struct Slot(u32);
 entity_impl!(Slot, "slot");
 
+pub type Definitions<'f> = SecondaryMap<Value, Option<&'f Inst>>;
 pub type Values = SmallVec<[Value; 4]>;
 
 /// The size of a value.
@@ -265,6 +266,15 @@ impl Function {
         let rest = self.blocks.push(BlockData { params: Vec::new(), insts, end });
         self.blocks[block].end = Terminator::Jump(rest.into());
         rest
+    }
+
+    /// The instruction that gives each value of these blocks.
+    pub fn definitions(&self, blocks: &[Block]) -> Definitions<'_> {
+        let mut all = Definitions::new();
+        for inst in blocks.iter().flat_map(|&block| &self.blocks[block].insts) {
+            inst.results.iter().for_each(|&result| all[result] = Some(inst));
+        }
+        all
     }
 
     /// Each parameter that `block` passes something to, with what it passes.

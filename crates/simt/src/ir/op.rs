@@ -188,6 +188,8 @@ pub enum FloatOp {
     Sqrt,
     Neg,
     Abs,
+    /// Replaces a subnormal with a zero of the same sign. All other bits stay, a NaN's too.
+    Flush,
     /// The lesser or greater, with -0 below +0. A NaN loses.
     Extreme {
         greater: bool,

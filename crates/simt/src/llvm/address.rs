@@ -16,6 +16,8 @@ pub struct Address {
     pub signed: bool,
     pub run: Option<Run>,
     pub memory: Memory,
+    /// The value that the index is part of, unless lanes were moved apart since.
+    pub root: Option<Value>,
 }
 
 /// Evenly spaced addresses.
@@ -62,7 +64,15 @@ impl Emitter<'_> {
             }
             _ => None,
         };
-        Address { base: w.offset(area, constant), scale: 1, index, signed: true, run, memory }
+        Address {
+            base: w.offset(area, constant),
+            scale: 1,
+            index,
+            signed: true,
+            run,
+            memory,
+            root: Some(offset),
+        }
     }
 
     /// A global or generic address, with `shift` added to the part that changes least often.
@@ -99,7 +109,7 @@ impl Emitter<'_> {
             }
             whole => (pointer(shift), 1, whole, true, None),
         };
-        Address { base, scale, index, signed, run, memory }
+        Address { base, scale, index, signed, run, memory, root: Some(value) }
     }
 
     /// The test that a word can have `span` added to it.

@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 
 use super::division::{high_product, is_safe_divisor, quotient, quotient_by_scalar};
-use super::lanes::{Lanes, Mask};
+use super::lanes::Lanes;
 use super::opcodes::{Binary, Cast, Intrinsic, Test};
 use super::writer::{Reg, Ty, Writer};
 use super::{Emitter, bit_selects};
@@ -41,7 +41,7 @@ impl Emitter<'_> {
         }
     }
 
-    fn on_vectors(&self, inst: &Inst) -> Reg {
+    pub fn on_vectors(&self, inst: &Inst) -> Reg {
         if let Op::Int(op @ (IntOp::Div { signed } | IntOp::Rem { signed })) = inst.op
             && let Some(divisor) = self.lanes(inst.args[1]).as_uniform()
             && divisor.ty == Ty::I32
@@ -54,12 +54,15 @@ impl Emitter<'_> {
                 _ => w.sub(dividend, w.mul(quotient, self.vector(inst.args[1]))),
             };
         }
-        let operand = |(index, &arg): (usize, &Value)| match self.lanes(arg).as_uniform() {
-            Some(condition) if inst.op == Op::Select && index == 0 => condition,
+        let ty = self.f.ty(inst.results[0]);
+        let operand = |(index, &arg): (usize, &Value)| match self.lanes(arg) {
+            lanes if inst.op == Op::Select && index == 0 => {
+                lanes.as_uniform().unwrap_or_else(|| self.condition(lanes, ty.bits()))
+            }
             _ => self.vector(arg),
         };
         let args: Regs = inst.args.iter().enumerate().map(operand).collect();
-        operation(self.w, inst.op, &args, self.f.ty(inst.results[0]))
+        operation(self.w, inst.op, &args, ty)
     }
 
     /// The base and index of a result that is [`Shape::Indexed`].
@@ -82,59 +85,6 @@ impl Emitter<'_> {
         let bases: Regs = inst.args.iter().map(base).collect();
         (operation(self.w, inst.op, &bases, Type::I64), kept)
     }
-
-    fn predicate(&self, inst: &Inst) -> Lanes {
-        let w = self.w;
-        let has_vector = |&arg: &Value| match self.lanes(arg) {
-            Lanes::Predicate { vector, .. } => vector.is_some(),
-            _ => self.f.ty(arg) != Type::I1,
-        };
-        if let (Op::Int(op), &[a, b]) = (inst.op, &inst.args[..])
-            && !inst.args.iter().any(has_vector)
-        {
-            return Lanes::Predicate {
-                bits: integer(w, op, &[self.bits(a), self.bits(b)]),
-                vector: None,
-            };
-        }
-        let vector = self.on_vectors(inst);
-        let compared = |operand: Value| self.compared_to_bits(vector, self.f.ty(operand).bits());
-        let bits = match (inst.op, &inst.args[..]) {
-            (Op::Int(op), &[a, b]) => integer(w, op, &[self.bits(a), self.bits(b)]),
-            (Op::Select, &[condition, a, b]) => {
-                let condition = self.bits(condition);
-                w.or(w.and(condition, self.bits(a)), w.and(w.not(condition), self.bits(b)))
-            }
-            (Op::Compare(test), &[a, b]) => {
-                self.boundary(test, a, b).unwrap_or_else(|| compared(a))
-            }
-            (Op::FloatCompare(_), &[a, _]) => compared(a),
-            _ => self.vector_to_bits(vector),
-        };
-        Lanes::Predicate { bits, vector: self.mask.block.map(|block| (vector, block)) }
-    }
-
-    /// The lanes in which a value that counts them passes a test against a uniform one, found
-    /// with scalar arithmetic.
-    fn boundary(&self, test: IntTest, a: Value, b: Value) -> Option<Reg> {
-        let w = self.w;
-        let counts = |value: Value| {
-            let bits = self.shape(value).lane_bits(Type::I32, self.width);
-            self.f.ty(value) == Type::I32 && bits == Some(0..self.width.ilog2())
-        };
-        let swapped = counts(b);
-        let (counter, bound) = if swapped { (b, a) } else { (a, b) };
-        let bound = self.lanes(bound).as_uniform().filter(|_| counts(counter))?;
-        let signed = test == IntTest::Less { signed: true };
-        let ahead =
-            w.sub(w.resize(bound, 64, signed), w.resize(self.first_lane(counter), 64, signed));
-        let up_to_bound = || self.low_bits(w.add(ahead, 1));
-        Some(match test {
-            IntTest::Equal => w.xor(up_to_bound(), self.low_bits(ahead)),
-            IntTest::Less { .. } if swapped => w.xor(up_to_bound(), Mask::full(self.width).bits),
-            IntTest::Less { .. } => self.low_bits(ahead),
-        })
-    }
 }
 
 /// A pure operation on scalars or vectors, with a result of type `ty` in each lane.
@@ -152,6 +102,11 @@ pub fn operation(w: &Writer, op: Op, args: &[Reg], ty: Type) -> Reg {
         Op::Extend { signed } => w.resize(a, bits, signed),
         Op::Truncate => w.resize(a, bits, false),
         Op::Float(FloatOp::Extreme { greater }) => extreme(w, [a, args[1]], greater),
+        Op::Float(FloatOp::Flush) => {
+            let fraction = if bits == 32 { f32::MANTISSA_DIGITS } else { f64::MANTISSA_DIGITS } - 1;
+            let power = w.and(a, -1i64 << fraction);
+            w.select(w.compare(Test::Oeq, real(power), 0), power, a)
+        }
         Op::Float(op) => raw(float(w, op, &args.iter().copied().map(real).collect::<Regs>())),
         Op::FloatCompare(test) => {
             let test = match test {
@@ -269,7 +224,7 @@ fn float(w: &Writer, op: FloatOp, args: &[Reg]) -> Reg {
         FloatOp::Sqrt => w.intrinsic(Intrinsic::Sqrt, args),
         FloatOp::Neg => w.value(a.ty, format_args!("fneg {a}")),
         FloatOp::Abs => w.intrinsic(Intrinsic::Fabs, args),
-        FloatOp::Extreme { .. } => unreachable!("it needs its operands' bits"),
+        FloatOp::Extreme { .. } | FloatOp::Flush => unreachable!("it needs its operands' bits"),
         FloatOp::AtLeast => w.select(w.compare(Test::Ogt, args[1], a), args[1], a),
         FloatOp::AtMost => w.select(w.compare(Test::Olt, args[1], a), args[1], a),
         FloatOp::Saturate => {

@@ -159,8 +159,8 @@ impl Emitter<'_> {
         let w = self.w;
         match op {
             AtomicOp::Int(IntOp::Add) if is_used => {
-                let (each, zero) =
-                    (self.active_or(self.spread(operand), 0), self.spread(operand).ty.of(0));
+                let each = self.blend(self.mask.bits, self.spread(operand), 0);
+                let zero = each.ty.of(0);
                 let sums = (0..self.width.ilog2()).fold(each, |sums, step| {
                     let below = (0..self.width).map(|lane| self.width + lane - (1 << step));
                     w.add(sums, w.shuffle(zero, sums, below))
@@ -277,16 +277,9 @@ impl Emitter<'_> {
         }
     }
 
-    /// The vector in the active lanes, and `otherwise` in the rest.
-    pub fn active_or(&self, vector: Reg, otherwise: i64) -> Reg {
-        self.w.select(self.bits_to_vector(self.mask.bits), vector, vector.ty.of(otherwise))
-    }
-
     /// Combines the given lanes of a vector.
     pub fn reduce(&self, op: IntOp, vector: Reg, lanes: Reg) -> Reg {
-        let idle = vector.ty.of(neutral(op, vector.ty));
-        let kept = self.w.select(self.bits_to_vector(lanes), vector, idle);
-        self.w.reduce(reduction(op), kept)
+        self.w.reduce(reduction(op), self.blend(lanes, vector, neutral(op, vector.ty)))
     }
 }
 

@@ -5,13 +5,15 @@
 
 use super::opcodes::Intrinsic;
 use super::writer::{Reg, Writer};
-use crate::ir::{Block, Function, Inst, IntOp, Op, Set, Value};
+use crate::ir::{Block, FloatOp, Function, Inst, IntOp, Op, Set, Value};
 
 /// The values that may be a choice between bits, and may then be blended with others.
 pub fn exposed(f: &Function, blocks: &[Block]) -> Set<Value> {
     let blocks = || blocks.iter().map(|&block| &f.blocks[block]);
     let insts = || blocks().flat_map(|data| &data.insts);
-    let blends = insts().filter(|inst| inst.op == Op::Select || !inst.op.is_pure());
+    let blends = insts().filter(|inst| {
+        matches!(inst.op, Op::Select | Op::Float(FloatOp::Flush)) || !inst.op.is_pure()
+    });
     let passed = blocks().flat_map(|data| data.end.edges()).flat_map(|edge| &edge.args);
     let blended: Set<Value> = blends.flat_map(|inst| &inst.args).chain(passed).copied().collect();
     let ands = insts().filter(|inst| inst.op == Op::Int(IntOp::And));

@@ -104,9 +104,8 @@ impl Emitter<'_> {
         let firsts: Vec<Reg> = match address.run {
             Some(run) => vec![run.first],
             None => {
-                let index = self.spread(address.index);
                 let lanes = (0..self.width).step_by(lanes as usize);
-                lanes.map(|lane| self.scaled(address, w.extract(index, lane))).collect()
+                lanes.map(|lane| self.address_in_lane(address, lane)).collect()
             }
         };
         let bytes = stride.unsigned_abs() as u32 * self.width / firsts.len() as u32;

@@ -194,27 +194,30 @@ impl Emitter<'_> {
     }
 
     fn thread_position(&self, special: Special, result: Value) -> Lanes {
-        let (w, shape) = (self.w, self.shape(result));
-        let is_linear = matches!(shape, crate::analysis::Shape::Linear { .. });
-        let index = if is_linear {
-            self.gang.thread_index
-        } else {
-            self.counting(self.gang.thread_index, 1)
-        };
-        let [x, y, _] =
-            self.context.size.map(|size| if is_linear { size } else { w.splat(size, self.width) });
+        let (shape, first) = (self.shape(result), self.gang.thread_index);
         let position = match special {
             Special::ThreadId(axis) if self.kernel.gangs.follow_rows => {
                 self.gang.thread_id[usize::from(axis)]
             }
+            _ if shape.stride().is_some() => self.position(special, first),
+            _ => self.position(special, self.counting(first, 1)),
+        };
+        super::lanes::from_parts(shape, &[position])
+    }
+
+    /// The same for the thread or threads with this index in the block.
+    pub fn position(&self, special: Special, index: Reg) -> Reg {
+        let w = self.w;
+        let [x, y, _] =
+            self.context.size.map(|size| index.ty.lanes.map_or(size, |lanes| w.splat(size, lanes)));
+        match special {
             Special::ThreadId(0) => w.urem(index, x),
             Special::ThreadId(1) => w.urem(w.udiv(index, x), y),
             Special::ThreadId(_) => w.udiv(index, w.mul(x, y)),
             Special::WarpLane => w.urem(index, WARP),
             Special::GangLane => Ty::I32.of(0),
             _ => index,
-        };
-        super::lanes::from_parts(shape, &[position])
+        }
     }
 
     pub fn argument(&self, offset: u32, ty: Ty) -> Lanes {

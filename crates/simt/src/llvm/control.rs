@@ -87,6 +87,7 @@ impl Emitter<'_> {
             }
             self.show_lanes();
             self.loaded.clear();
+            self.in_lanes.get_mut().clear();
             self.group_accesses(&f.blocks[block].insts);
             for inst in &f.blocks[block].insts {
                 self.instruction(inst);
@@ -140,7 +141,7 @@ impl Emitter<'_> {
             w.branch(w.eq(lanes(), 0), odds, skip, body);
         }
         w.start(body);
-        self.mask = Mask { bits: lanes(), block: Some(block) };
+        self.mask = self.mask_of(block, lanes());
         for (&param, places) in self.f.blocks[block].params.iter().zip(&region.target(block).params)
         {
             let parts: Parts<Reg> =
@@ -214,15 +215,26 @@ impl Emitter<'_> {
                 w.store(all, place, Memory::Private);
             }
         }
-        let written = if merges { lanes } else { Mask::full(self.width).bits };
+        // Lanes that go another way will be written again if they come here. The block's mask is
+        // known sooner than the edge's, and often whole.
+        let edges = self.f.blocks[block].end.edges();
+        let written = match merges {
+            false => Mask::full(self.width).bits,
+            true if index > 0 && edges[0].to == edge.to => lanes,
+            true => self.mask.bits,
+        };
         let pass = || {
             for ((&param, &arg), places) in
                 self.f.blocks[edge.to].params.iter().zip(&edge.args).zip(&target.params)
             {
+                if let Some(slice) = self.facts.slices.of(param) {
+                    self.blend_slice_into(places[0].1, arg, slice, written);
+                    continue;
+                }
                 for (part, &(_, place)) in
                     self.to_parts(arg, self.shape(param)).into_iter().zip(places)
                 {
-                    self.blend_into(place, Memory::Private, part, written);
+                    self.blend_into(place, Memory::Private, part, written, self.wanted(param));
                 }
             }
         };

@@ -1,12 +1,12 @@
 //! What is worked out about a function before any of it is emitted.
 
-use cranelift_entity::SecondaryMap;
-
 use super::accumulators::Accumulators;
 use super::{Emitter, bit_selects, load, unrolled, x86};
-use crate::analysis::{self, Flow, Loop, Order, RunLength, Strides};
+use crate::analysis::{
+    self, Demand, Flow, Loop, Offsets, Order, Patterns, Rows, RunLength, Slices, Strides, View,
+};
 use crate::gang::UNROLLED_LANES;
-use crate::ir::{Block, Inst, Set, Value};
+use crate::ir::{Block, Definitions, Set, Value};
 use crate::options::{BlockShape, Isa, Options};
 use crate::schedule::Scheduled;
 
@@ -15,9 +15,14 @@ const HEDGED: usize = 20;
 pub struct Facts<'a> {
     pub strides: Strides,
     pub runs: analysis::Facts<RunLength>,
+    pub patterns: Patterns,
+    pub demand: Demand,
+    pub slices: Slices,
+    pub rows: Option<Rows>,
+    pub offsets: Offsets,
     pub rare: Set<Block>,
     pub used: Set<Value>,
-    pub definitions: SecondaryMap<Value, Option<&'a Inst>>,
+    pub definitions: Definitions<'a>,
     pub accumulators: Accumulators,
     pub divider_bound: Set<Loop>,
     pub ragged: Set<Loop>,
@@ -31,26 +36,29 @@ pub struct Facts<'a> {
 }
 
 impl<'a> Facts<'a> {
-    pub fn new(kernel: &'a Scheduled, order: &Order, flow: &Flow, options: &Options) -> Self {
+    pub fn new(kernel: &'a Scheduled, order: &'a Order, flow: &'a Flow, options: &Options) -> Self {
         let (f, width) = (&kernel.function, kernel.gangs.width);
-        let blocks = || order.blocks.iter().map(|&block| &f.blocks[block]);
-        let insts = || blocks().flat_map(|data| &data.insts);
-        let rare = analysis::rare_blocks(f, order);
+        let (rare, strides) = (analysis::rare_blocks(f, order), Strides::new(f, order, flow));
+        let rows = options.optimize.then(|| kernel.gangs.rows(f, order, flow)).flatten();
+        let view = View::new(f, order, flow, width, rows);
+        let offsets = if options.optimize { Offsets::new(&view) } else { Offsets::default() };
         let usual = order.blocks.iter().filter(|&&it| !rare.contains(it));
         let scattered = usual
             .flat_map(|&it| &f.blocks[it].insts)
-            .filter(|inst| flow.is_scattered(f, inst))
+            .filter(|inst| view.is_scattered(inst) && offsets.spans(f, inst, options.isa).is_none())
             .count();
-        let mut definitions = SecondaryMap::new();
-        for inst in insts() {
-            inst.results.iter().for_each(|&result| definitions[result] = Some(inst));
-        }
-        let strides = Strides::new(f, order, flow);
+        // A debugger shows each thread's values.
+        let keeps_all = options.debug || !options.optimize;
+        let demand = if keeps_all { Demand::all(width) } else { Demand::new(&view) };
         let row = if let BlockShape::Exact([x, ..]) = options.block { Some(x) } else { None };
         Self {
+            slices: if keeps_all {
+                Slices::default()
+            } else {
+                Slices::new(&view, &strides, &demand)
+            },
             runs: RunLength::find(f, flow, row),
-            used: blocks().flat_map(|data| data.uses()).collect(),
-            definitions,
+            used: order.blocks.iter().flat_map(|&block| f.blocks[block].uses()).collect(),
             accumulators: Accumulators::new(f, order),
             divider_bound: x86::divider_bound(f, order, flow),
             ragged: load::ragged_loops(f, order, &strides),
@@ -61,6 +69,11 @@ impl<'a> Facts<'a> {
             unrolled: unrolled::choose(kernel, order, flow, options),
             unrolls: scattered * width as usize <= UNROLLED_LANES && !options.check,
             hedges: scattered <= HEDGED,
+            definitions: view.definitions,
+            patterns: view.patterns,
+            rows: view.rows,
+            demand,
+            offsets,
             strides,
             rare,
         }

@@ -2,11 +2,12 @@
 
 use smallvec::{SmallVec, smallvec};
 
-use super::opcodes::{Intrinsic, Test};
+use super::Emitter;
+use super::opcodes::Intrinsic;
+use super::predicates::Compared;
 use super::writer::{Memory, Reg, Ty};
-use super::{Emitter, bit_selects};
 use crate::analysis::{Index, Shape};
-use crate::ir::{Block, Type, Value};
+use crate::ir::{Block, IntOp, Type, Value};
 use crate::options::Isa;
 
 /// A value in the form that its [`Shape`] gives it.
@@ -24,11 +25,16 @@ pub enum Lanes {
         form: Index,
     },
     Vector(Reg),
+    /// One of two scalars in each lane. Blending them only where that is needed saves registers.
+    Either {
+        is_second: Reg,
+        scalars: [Reg; 2],
+    },
     /// A predicate that varies, as one bit for each lane. The block that compared also has it as a
-    /// vector, which without mask registers is too costly to keep any longer.
+    /// vector.
     Predicate {
         bits: Reg,
-        vector: Option<(Reg, Block)>,
+        vector: Option<Compared>,
     },
 }
 
@@ -115,7 +121,13 @@ impl Emitter<'_> {
     }
 
     pub fn vector(&self, value: Value) -> Reg {
-        self.spread(self.lanes(value))
+        match (self.lanes(value), self.with_constant(IntOp::Add, value)) {
+            // Values that count from one base share its broadcast.
+            (Lanes::Linear { stride: 1.., .. }, Some((from, step))) => {
+                self.w.add(self.spread(self.lanes(from)), step)
+            }
+            (lanes, _) => self.spread(lanes),
+        }
     }
 
     pub fn spread(&self, lanes: Lanes) -> Reg {
@@ -127,12 +139,11 @@ impl Emitter<'_> {
                 w.add(w.splat(base, self.width), w.mul(index, scale))
             }
             Lanes::Vector(vector) => vector,
-            Lanes::Predicate { vector: Some((vector, home)), .. }
-                if Some(home) == self.mask.block =>
-            {
-                vector
+            Lanes::Either { is_second, scalars } => {
+                let [first, second] = scalars.map(|it| w.splat(it, self.width));
+                w.select(is_second, second, first)
             }
-            Lanes::Predicate { bits, .. } => self.bits_to_vector(bits),
+            Lanes::Predicate { .. } => self.condition(lanes, 32),
         }
     }
 
@@ -160,49 +171,6 @@ impl Emitter<'_> {
 
     pub fn no_lanes(&self) -> Reg {
         Mask::ty(self.width).of(0)
-    }
-
-    pub fn vector_to_bits(&self, vector: Reg) -> Reg {
-        self.w.resize(self.w.bitcast(vector, Ty::int(self.width)), self.no_lanes().ty.bits(), false)
-    }
-
-    /// The same for a comparison of elements with so many bits. With AVX2, LLVM would first pack
-    /// its registers into one, which takes three times as long.
-    pub fn compared_to_bits(&self, vector: Reg, element_bits: u32) -> Reg {
-        let (w, lanes) = (self.w, 256 / element_bits);
-        if self.options.isa != Isa::Avx2 || element_bits < 32 || self.width <= lanes {
-            return self.vector_to_bits(vector);
-        }
-        let signs = w.resize(vector, element_bits, true);
-        let register = |first: u32| {
-            let own = bit_selects::fence(w, w.pick(signs, first..first + lanes));
-            let bits = w.bitcast(w.compare(Test::Slt, own, 0), Ty::int(lanes));
-            w.shl(w.resize(bits, self.no_lanes().ty.bits(), false), first)
-        };
-        let registers = (0..self.width).step_by(lanes as usize).map(register);
-        registers.fold(self.no_lanes(), |all, bits| w.or(all, bits))
-    }
-
-    pub fn bits_to_vector(&self, bits: Reg) -> Reg {
-        let w = self.w;
-        if self.is_full(bits) {
-            return Ty::I1.times(self.width).of(1);
-        }
-        if self.options.isa == Isa::Avx512 {
-            return w.bitcast(w.resize(bits, self.width, false), Ty::I1.times(self.width));
-        }
-        self.test_lanes(bits, 0..self.width)
-    }
-
-    /// For each of `lanes`, whether it is among `bits`.
-    pub fn test_lanes(&self, bits: Reg, lanes: impl ExactSizeIterator<Item = u32> + Clone) -> Reg {
-        let w = self.w;
-        let own = w.vector_of(Ty::I32, lanes.clone().map(|lane| 1 << (lane % 32)));
-        let words = match bits.ty == Ty::I32 {
-            true => w.splat(bits, lanes.len() as u32),
-            false => w.pick(w.bitcast(bits, Ty::I32.times(2)), lanes.map(|lane| lane / 32)),
-        };
-        w.eq(w.and(words, own), own)
     }
 
     pub fn is_full(&self, bits: Reg) -> bool {
@@ -234,18 +202,19 @@ impl Emitter<'_> {
         }
     }
 
-    /// Stores the given lanes of a vector or of a predicate's bits, in memory that is the gang's own.
-    pub fn blend_into(&self, place: Reg, memory: Memory, new: Reg, lanes: Reg) {
+    /// Stores the given lanes of a vector or of a predicate's bits, in memory that is the gang's
+    /// own. Only the `wanted` lanes of it need be right afterwards.
+    pub fn blend_into(&self, place: Reg, memory: Memory, new: Reg, lanes: Reg, wanted: u64) {
         let w = self.w;
         if self.is_full(lanes) {
-            return w.store(new, place, memory);
+            return w.store(self.trimmed(new, wanted), place, memory);
         }
         let old = self.load_to_blend(new.ty, place, memory);
         let blended = match new.ty.lanes {
-            Some(_) => w.select(self.bits_to_vector(lanes), new, old),
+            Some(_) => self.blend(lanes, new, old),
             None => w.or(w.and(old, w.not(lanes)), w.and(new, lanes)),
         };
-        w.store(blended, place, memory);
+        w.store(self.trimmed(blended, wanted), place, memory);
     }
 
     /// LLVM would turn a plain load, blend and store into AVX2's masked store, which on AMD's
@@ -281,7 +250,7 @@ impl Emitter<'_> {
                 let index = pick(self.index_vector(index, form));
                 w.add(base, w.mul(w.resize(index, 64, form.signed), scale))
             }
-            Lanes::Vector(vector) => pick(vector),
+            lanes @ (Lanes::Vector(_) | Lanes::Either { .. }) => pick(self.spread(lanes)),
             linear => self.by_lane(linear, 0)(lane),
         }
     }
@@ -294,7 +263,7 @@ impl Emitter<'_> {
         }
         let vector = match lanes {
             Lanes::Indexed { index, form, .. } => Some(self.index_vector(index, form)),
-            Lanes::Vector(vector) => Some(vector),
+            Lanes::Vector(_) | Lanes::Either { .. } => Some(self.spread(lanes)),
             Lanes::Linear { .. } | Lanes::Predicate { .. } => None,
         };
         let shelf = vector.map(|vector| {
@@ -317,7 +286,8 @@ impl Emitter<'_> {
             Lanes::Linear { base, .. } => base,
             _ => self.spread(lanes),
         };
-        if held.ty.lanes.is_some() {
+        let is_alone = self.only_lane().is_some();
+        if held.ty.lanes.is_some() && !is_alone {
             w.store(held, buffer, Memory::Private);
         }
         move |lane| match lanes {
@@ -325,6 +295,7 @@ impl Emitter<'_> {
             Lanes::Linear { base, stride } => {
                 w.add(base, w.mul(w.resize(lane, base.ty.bits(), false), stride))
             }
+            _ if is_alone => w.extract(held, lane),
             _ => {
                 w.load(held.ty.scalar(), w.element(buffer, held.ty.scalar(), lane), Memory::Private)
             }
@@ -334,6 +305,9 @@ impl Emitter<'_> {
     /// Joins the scalars or short vectors that `body` gives for the active lanes.
     pub fn collect_lanes(&self, each: Ty, body: impl FnOnce(Reg) -> Reg) -> Reg {
         let (w, buffer) = (self.w, self.scratch.buffers[3]);
+        if let Some(lane) = self.only_lane().filter(|_| each.lanes.is_none()) {
+            return w.splat(body(lane), self.width);
+        }
         self.for_each_lane(|lane| {
             w.store(body(lane), w.element(buffer, each, lane), Memory::Private)
         });

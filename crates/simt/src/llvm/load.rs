@@ -49,17 +49,40 @@ impl Emitter<'_> {
                 let places = elements.map(|index| w.offset(pointer, index * t.element.bytes()));
                 places.map(|place| Lanes::uniform(self.read(t, t.element, place))).collect()
             }
+            None if let Some(lanes) = self.few_lanes() => {
+                let blank = smallvec![t.element.times(self.width).of(0); t.count as usize];
+                let columns = lanes.fold(blank, |columns, lane| self.load_lane(t, columns, lane));
+                columns.into_iter().map(Lanes::Vector).collect()
+            }
+            None if let Some(spans) = self.spans(inst, t) => {
+                self.load_spans(t, &spans).into_iter().map(Lanes::Vector).collect()
+            }
             None if t.address.run.is_none()
                 && !t.volatile
+                && !t.is_sliced
                 && let Some(choice) = self.choice_behind(inst.args[0]) =>
             {
-                self.load_two_rows(t, &choice).into_iter().map(Lanes::Vector).collect()
+                self.load_two_rows(t, &choice)
             }
             None => self.load_columns(t).into_iter().map(Lanes::Vector).collect(),
         };
         for (&result, lanes) in inst.results.iter().zip(loaded) {
+            self.keep_load(t, result, lanes);
             self.define(result, lanes);
         }
+    }
+
+    fn load_lane(&self, t: Transfer, columns: Columns, lane: u32) -> Columns {
+        let (w, at) = (self.w, self.address_in_lane(t.address, lane));
+        let ty = t.element.times(t.count);
+        let read = || smallvec![self.read(t, ty, at)];
+        let record =
+            w.either_of(self.is_active(lane), Odds::Unknown, read, || smallvec![ty.of(0)])[0];
+        columns
+            .into_iter()
+            .zip(0..)
+            .map(|(all, at)| w.insert(all, w.extract(record, at), lane))
+            .collect()
     }
 
     fn load_columns(&self, t: Transfer) -> Columns {
@@ -85,21 +108,22 @@ impl Emitter<'_> {
         let Some((pieces, stride)) = tested(t.record_bytes()).or_else(|| tested(0)) else {
             return general();
         };
-        let is_masked = stride != 0 && self.can_mask(t) && !self.is_full(self.mask.bits);
-        let needs_all = self.all_active().filter(|_| !is_masked);
-        let test = needs_all.map_or(pieces.holds, |all| w.and(all, pieces.holds));
-        let by_pieces = || self.load_pieces(t, &pieces, is_masked);
+        let reads_idle = stride == 0 || t.address.memory == Memory::Shared;
+        let is_masked = !reads_idle && self.can_mask(t) && !self.is_full(self.mask.bits);
+        let needs_all = self.all_active().filter(|_| !is_masked && !reads_idle);
+        let test = needs_all.into_iter().chain(pieces.holds).reduce(|a, b| w.and(a, b));
+        let by_pieces = || self.load_pieces(t, &pieces, stride, is_masked);
         let otherwise = || match self.hedges() || !self.unrolls() {
             true => self.load_two_runs_or(t, general),
             false => self.load_gathered(t, false),
         };
-        w.either_of(Some(test), Odds::Mostly, by_pieces, otherwise)
+        w.either_of(test, Odds::Mostly, by_pieces, otherwise)
     }
 
     fn load_contiguous(&self, t: Transfer, run: Run) -> Columns {
         let (w, all) = (self.w, t.element.times(t.count * self.width));
         if self.may_touch_idle_lanes(t, run) {
-            return self.to_columns(self.read(t, all, run.first), t.count);
+            return self.loaded_values(t, self.read(t, all, run.first));
         }
         let is_masked = self.can_mask(t) && !self.is_full(self.mask.bits);
         let in_one_page = |all_active: Reg| {
@@ -109,28 +133,33 @@ impl Emitter<'_> {
         let is_readable = self.all_active().filter(|_| !is_masked).map(in_one_page);
         let test = is_readable.into_iter().chain(run.holds).reduce(|a, b| w.and(a, b));
         let at_once = || match is_masked {
-            true => self.masked("load", t, &[run.first], self.bits_to_vector(self.mask.bits)),
+            true => self.masked("load", t, &[run.first], self.active(t)),
             false => self.read(t, all, run.first),
         };
         let by_lane = || self.load_by_lane(t);
-        w.either_of(test, Odds::NearlyAlways, || self.to_columns(at_once(), t.count), by_lane)
+        w.either_of(test, Odds::NearlyAlways, || self.loaded_values(t, at_once()), by_lane)
     }
 
-    fn load_pieces(&self, t: Transfer, pieces: &Pieces, is_masked: bool) -> Columns {
+    fn load_pieces(&self, t: Transfer, pieces: &Pieces, stride: i64, is_masked: bool) -> Columns {
         let (w, elements) = (self.w, pieces.lanes * t.count);
         let piece = |(first, at): (u32, Reg)| {
-            if t.likely_stride == Some(0) {
+            if stride == 0 {
+                let at = self.start_or(pieces, (first, at), self.context.block);
                 let record = self.read(t, t.element.times(t.count), at);
                 w.pick(record, (0..elements).map(|index| index % t.count))
             } else if is_masked {
-                let active = self.bits_to_vector(self.mask.bits);
-                self.masked("load", t, &[at], w.pick(active, first..first + pieces.lanes))
+                let lanes = first..first + pieces.lanes;
+                let active = self.some_bits_to_vector(self.mask.bits, lanes, t.element.bits());
+                self.masked("load", t, &[at], active)
+            } else if t.address.memory == Memory::Shared {
+                let at = self.start_or(pieces, (first, at), self.context.shared);
+                self.read(t, t.element.times(elements), at)
             } else {
                 self.read(t, t.element.times(elements), at)
             }
         };
-        let records: Vec<Reg> = self.piece_starts(t, pieces).into_iter().map(piece).collect();
-        self.to_columns(w.concatenate(&records), t.count)
+        let records: Vec<Reg> = pieces.each().map(piece).collect();
+        self.loaded_values(t, w.concatenate(&records))
     }
 
     /// A run's stride in elements, if that is short, or a step backward.
@@ -138,7 +167,7 @@ impl Emitter<'_> {
         let size = i64::from(t.element.bytes());
         let step = run.stride / size;
         let is_short = step == -1 || (1..=DENSE_STRIDE.into()).contains(&step);
-        (is_short && run.stride % size == 0 && !t.volatile).then_some(step)
+        (is_short && run.stride % size == 0 && !t.volatile && !t.is_sliced).then_some(step)
     }
 
     /// Loads all from the lowest record to the highest. The gaps are too small to be unmapped.
@@ -170,7 +199,7 @@ impl Emitter<'_> {
             return smallvec![match self.options.isa {
                 Isa::Avx512 => {
                     let pointers = self.scaled(address, index);
-                    self.masked("gather", t, &[pointers], self.bits_to_vector(self.mask.bits))
+                    self.masked("gather", t, &[pointers], self.active(t))
                 }
                 _ => self.gather_avx2(address, index, t.element),
             }];
@@ -181,17 +210,21 @@ impl Emitter<'_> {
         let mut index = self.spread(address.index);
         let filled = || -> Columns {
             let valid = w.splat(w.extract(index, self.lowest_lane()), self.width);
-            smallvec![w.select(self.bits_to_vector(self.mask.bits), index, valid)]
+            smallvec![self.blend(self.mask.bits, index, valid)]
         };
         index = match is_ragged && !self.is_full(self.mask.bits) {
             true => filled(),
             false => w.either_of(self.all_active(), Odds::Mostly, || smallvec![index], filled),
         }[0];
-        self.load_unrolled(t, Address { index: Lanes::Vector(index), ..address })
+        self.load_unrolled(t, Address { index: Lanes::Vector(index), root: None, ..address })
     }
 
     fn load_by_lane(&self, t: Transfer) -> Columns {
         let (w, at) = (self.w, self.lane_addresses(t.address));
+        if t.is_sliced {
+            let records = self.collect_lanes(t.record(), |lane| self.read(t, t.record(), at(lane)));
+            return self.loaded_values(t, records);
+        }
         let column = t.element.times(self.width);
         let buffers: Columns =
             (0..t.count).map(|it| w.offset(self.scratch.buffers[3], it * column.bytes())).collect();
@@ -233,7 +266,8 @@ impl Emitter<'_> {
                 columns
                     .push(parts.zip(0..).fold(blank, |all, (one, lane)| w.insert(all, one, lane)));
             } else {
-                columns.extend(self.to_columns(w.concatenate(&parts.collect::<Vec<Reg>>()), count));
+                let records = w.concatenate(&parts.collect::<Vec<Reg>>());
+                columns.extend(self.loaded_values(Transfer { count, ..t }, records));
             }
         }
         columns
@@ -256,7 +290,8 @@ impl Emitter<'_> {
             letter(index.ty.bits()),
             letter(element.bits())
         );
-        let active = w.resize(self.bits_to_vector(self.mask.bits), element.bits(), true);
+        let active =
+            w.resize(self.bits_to_vector(self.mask.bits, element.bits()), element.bits(), true);
         let piece = |first: u32| {
             let [index, active] = [index, active].map(|all| w.pick(all, first..first + at_once));
             let args = [active.ty.of(0), base, index, active, Ty::int(8).of(scale)];

@@ -14,6 +14,7 @@ mod context;
 mod control;
 mod count;
 mod debug;
+mod demanded;
 mod division;
 mod entry;
 mod facts;
@@ -23,10 +24,14 @@ mod lockstep;
 mod masks;
 mod matrix;
 mod opcodes;
+mod predicates;
 mod reach;
 mod records;
 mod rereads;
+mod rows;
 mod scratch;
+mod slices;
+mod spans;
 mod state;
 mod store;
 mod tally;
@@ -49,7 +54,7 @@ use crate::guards::Guards;
 use crate::ir::{Fence, Function, Inst, IntOp, Op, Value};
 use crate::options::{Isa, Options};
 use crate::pipeline::Memory;
-use crate::runtime::{Layout, WARP};
+use crate::runtime::Layout;
 use crate::schedule::Scheduled;
 use cache::Streams;
 use context::{Context, Gang};
@@ -124,10 +129,12 @@ pub fn emit(
     }
 }
 
+/// LLVM aligns the stack for variables but not for spills, which could then straddle two pages. That
+/// made a kernel five times as slow, by the luck of where the stack began.
 fn attributes(isa: Isa) -> String {
-    let bits = if isa == Isa::Avx512 { 512 } else { 256 };
+    let bits = isa.register_bits();
     format!(
-        r#"nounwind null_pointer_is_valid "prefer-vector-width"="{bits}" "min-legal-vector-width"="{bits}""#
+        r#"nounwind null_pointer_is_valid alignstack(64) "prefer-vector-width"="{bits}" "min-legal-vector-width"="{bits}""#
     )
 }
 
@@ -151,8 +158,8 @@ struct Emitter<'a> {
     /// The lanes that run the current block. Never none.
     mask: Mask,
     values: SecondaryMap<Value, Option<Lanes>>,
-    /// The values that depend on nothing but the lane.
-    patterns: FxHashMap<Value, [u64; WARP]>,
+    /// Single lanes of them, as far as the current block has needed those.
+    in_lanes: RefCell<FxHashMap<(Value, u32), Reg>>,
     gathers: RefCell<Vec<u32>>,
     matrix_instructions: Vec<gantry_tensor::Instruction>,
     debug: Option<Debug<'a>>,
@@ -202,7 +209,7 @@ impl<'a> Emitter<'a> {
             gang: Gang::default(),
             mask: Mask::full(width),
             values: SecondaryMap::new(),
-            patterns: FxHashMap::default(),
+            in_lanes: RefCell::default(),
             gathers: RefCell::default(),
             matrix_instructions: Vec::new(),
             debug: None,
@@ -244,9 +251,11 @@ impl<'a> Emitter<'a> {
             Op::Receive => self.receive(self.context.exchange),
             Op::Save(slot) => return self.save(slot, inst.args[0]),
             Op::Restore(slot) => self.restore(slot),
+            _ if let Some(slice) = self.facts.slices.of(inst.results[0]) => {
+                self.on_slice(inst, slice)
+            }
             _ => self.arithmetic(inst),
         };
-        self.note_pattern(inst);
         self.define(inst.results[0], result);
     }
 

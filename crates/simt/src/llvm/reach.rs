@@ -105,6 +105,16 @@ impl Emitter<'_> {
         lane.start + span.min(0)..lane.end + span.max(0)
     }
 
+    /// The same for lanes at known offsets, if a test of lane 0 can speak for all.
+    fn extent_of_offsets(&self, group: &Group) -> Option<Range<i64>> {
+        let terms = self.facts.offsets.of(group.root)?;
+        let first = terms.clone().next()?;
+        let distances = terms.map(|term| self.even_stride(group, Some(term - first)));
+        let distances: Vec<i64> = distances.collect::<Option<_>>()?;
+        let lane = group.extent();
+        Some(lane.start + distances.iter().min()?..lane.end + distances.iter().max()?)
+    }
+
     /// Whether `x`, in all active lanes, is one of the first `count` multiples of `align`.
     fn is_among(&self, x: Reg, align: i64, count: Reg) -> Reg {
         let w = self.w;
@@ -116,15 +126,6 @@ impl Emitter<'_> {
                 let outside = w.compare(Test::Uge, steps, w.splat(count, lanes));
                 self.in_no_lane(outside, x.ty.bits())
             }
-        }
-    }
-
-    /// Whether a comparison of elements with so many bits fails in all active lanes.
-    pub fn in_no_lane(&self, holds: Reg, element_bits: u32) -> Reg {
-        let w = self.w;
-        match self.is_full(self.mask.bits) {
-            true => w.eq(self.vector_to_bits(holds), 0),
-            false => w.eq(w.and(self.compared_to_bits(holds, element_bits), self.mask.bits), 0),
         }
     }
 
@@ -170,7 +171,7 @@ impl Emitter<'_> {
             };
             let found =
                 w.either_of(Some(holds), Odds::NearlyAlways, || smallvec![shift, roots], each);
-            let address = Address { index: Lanes::Vector(found[1]), ..root };
+            let address = Address { index: Lanes::Vector(found[1]), root: None, ..root };
             return (address.moved(w, found[0]), extent);
         }
         let ask = || {
@@ -218,7 +219,13 @@ impl Emitter<'_> {
                 let all = fits(base, self.extent_of_run(group, stride));
                 unless(all, if is_exact { &ask } else { &ends });
             }
-            _ => unless(fits(self.spread(offsets), group.extent()), &ask),
+            _ => {
+                let each = || unless(fits(self.spread(offsets), group.extent()), &ask);
+                match self.extent_of_offsets(group) {
+                    Some(extent) => unless(fits(self.in_lane(group.root, 0), extent), &each),
+                    None => each(),
+                }
+            }
         }
         (root, group.extent())
     }

@@ -2,12 +2,27 @@
 
 use smallvec::smallvec;
 
-use super::transfer::Columns;
+use super::transfer::{Columns, Transfer};
 use super::writer::{Reg, Ty};
 use super::{Emitter, bit_selects};
 use crate::options::Isa;
 
 impl Emitter<'_> {
+    /// The values of a load that has read these records.
+    pub fn loaded_values(&self, t: Transfer, records: Reg) -> Columns {
+        if !t.is_sliced {
+            return self.to_columns(records, t.count);
+        }
+        (0..t.count)
+            .map(|it| self.w.pick(records, it * self.width..(it + 1) * self.width))
+            .collect()
+    }
+
+    /// The records that a store of these values writes.
+    pub fn stored_records(&self, t: Transfer, values: &[Reg]) -> Reg {
+        if t.is_sliced { self.w.concatenate(values) } else { self.to_records(values) }
+    }
+
     /// Splits records that lie end to end into their elements.
     pub fn to_columns(&self, records: Reg, count: u32) -> Columns {
         let w = self.w;
@@ -49,7 +64,7 @@ impl Emitter<'_> {
     }
 
     /// Lays records end to end.
-    pub fn to_records(&self, columns: &[Reg]) -> Reg {
+    fn to_records(&self, columns: &[Reg]) -> Reg {
         let (w, count) = (self.w, columns.len() as u32);
         if count == 1 {
             return columns[0];

@@ -87,7 +87,7 @@ impl Emitter<'_> {
             (shape, _) => self.to_parts(value, shape),
         };
         for (part, place) in parts.into_iter().zip(self.places(slot)) {
-            self.blend_into(place, Memory::State, part, lanes.bits);
+            self.blend_into(place, Memory::State, part, lanes.bits, self.wanted(value));
         }
     }
 

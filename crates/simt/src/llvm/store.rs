@@ -14,9 +14,15 @@ impl Emitter<'_> {
         if let Some(pointer) = t.address.uniform() {
             return self.store_last(t, values, pointer);
         }
+        if let Some(lanes) = self.few_lanes() {
+            return lanes.for_each(|lane| self.store_lane(t, values, lane));
+        }
         let columns: Columns = values.iter().map(|&value| self.vector(value)).collect();
         if let Some(run) = t.contiguous() {
             return self.store_contiguous(t, run, &columns);
+        }
+        if let Some(spans) = self.spans(inst, t) {
+            return self.store_spans(t, &spans, &columns);
         }
         let Some(pieces) = self.pieces(t, t.record_bytes()) else {
             return self.store_anywhere(t, &columns);
@@ -24,26 +30,32 @@ impl Emitter<'_> {
         let (w, elements) = (self.w, pieces.lanes * t.count);
         let is_shared = t.address.memory == Memory::Shared;
         let by_pieces = || {
-            let records = self.to_records(&columns);
-            let (lanes, starts): (Vec<u32>, Vec<Reg>) =
-                self.piece_starts(t, &pieces).into_iter().unzip();
-            let own = |&lane: &u32| w.pick(records, lane * t.count..lane * t.count + elements);
-            let vectors: Vec<Reg> = lanes.iter().map(own).collect();
+            let records = self.stored_records(t, &columns);
+            let own = |(lane, _)| w.pick(records, lane * t.count..lane * t.count + elements);
+            let vectors: Vec<Reg> = pieces.each().map(own).collect();
             if !is_shared {
-                return self.write_whole(t, &vectors, &starts);
+                return self.write_whole(t, &vectors, &pieces.starts);
             }
-            for ((lane, at), vector) in lanes.into_iter().zip(starts).zip(vectors) {
-                // A piece with no active lane may point anywhere.
-                let active =
-                    w.and(self.mask.bits, (u64::MAX >> (64 - pieces.lanes) << lane) as i64);
-                let at = w.select(w.ne(active, 0), at, self.context.shared);
-                self.blend_records(t, vector, at, lane);
+            for (piece, vector) in pieces.each().zip(vectors) {
+                let at = self.start_or(&pieces, piece, self.context.shared);
+                self.blend_records(t, vector, at, piece.0);
             }
         };
         let needs_all = self.all_active().filter(|_| !is_shared);
-        let test = needs_all.map_or(pieces.holds, |all| w.and(all, pieces.holds));
+        let test = needs_all.into_iter().chain(pieces.holds).reduce(|a, b| w.and(a, b));
         let otherwise = || self.store_two_runs_or(t, &columns, || self.store_anywhere(t, &columns));
-        w.choose(Some(test), Odds::Mostly, by_pieces, otherwise);
+        w.choose(test, Odds::Mostly, by_pieces, otherwise);
+    }
+
+    fn store_lane(&self, t: Transfer, values: &[Value], lane: u32) {
+        let at = self.address_in_lane(t.address, lane);
+        let elements = values.iter().map(|&value| self.pick_lane(self.lanes(value), lane));
+        self.w.choose(
+            self.is_active(lane),
+            Odds::Unknown,
+            || self.write_record(t, elements, at),
+            || (),
+        );
     }
 
     /// Of the lanes that write to one place, the last has the last word.
@@ -62,13 +74,13 @@ impl Emitter<'_> {
     }
 
     fn store_contiguous(&self, t: Transfer, run: Run, columns: &[Reg]) {
-        let (w, records) = (self.w, || self.to_records(columns));
+        let (w, records) = (self.w, || self.stored_records(t, columns));
         if self.may_touch_idle_lanes(t, run) {
             return self.blend_records(t, records(), run.first, 0);
         }
         let by_lane = || self.store_by_lane(t, columns);
         let masked = || {
-            self.masked("store", t, &[columns[0], run.first], self.bits_to_vector(self.mask.bits));
+            self.masked("store", t, &[columns[0], run.first], self.active(t));
         };
         let partial = || match self.can_mask(t) && !self.is_full(self.mask.bits) {
             true => w.choose(run.holds, Odds::NearlyAlways, masked, by_lane),
@@ -90,8 +102,8 @@ impl Emitter<'_> {
         }
         let owners = (0..records.ty.lanes.unwrap_or(1)).map(|index| first + index / t.count);
         let active = match t.count == 1 && self.options.isa == Isa::Avx512 {
-            true => w.pick(self.bits_to_vector(self.mask.bits), owners),
-            false => self.test_lanes(self.mask.bits, owners),
+            true => w.pick(self.active(t), owners),
+            false => self.test_lanes(self.mask.bits, owners, t.element.bits()),
         };
         let old = self.load_to_blend(records.ty, at, t.address.memory);
         self.write(t, w.select(active, records, old), at);
@@ -104,7 +116,7 @@ impl Emitter<'_> {
             return by_lane();
         }
         let unrolled = || {
-            let records = self.to_records(columns);
+            let records = self.stored_records(t, columns);
             for (at, lane) in self.all_addresses(t.address, t.has_steady_index).zip(0..) {
                 let record = match t.count {
                     1 => w.extract(records, lane),
@@ -125,6 +137,11 @@ impl Emitter<'_> {
         };
         let buffers: Columns = columns.iter().zip(0..).map(spill).collect();
         self.for_each_lane(|lane| {
+            if t.is_sliced {
+                let record =
+                    w.load(t.record(), w.element(buffers[0], t.record(), lane), Memory::Private);
+                return self.write(t, record, at(lane));
+            }
             let own = |&buffer: &Reg| {
                 w.load(t.element, w.element(buffer, t.element, lane), Memory::Private)
             };

@@ -8,6 +8,7 @@ use smallvec::SmallVec;
 use super::Emitter;
 use super::address::{Address, Run};
 use super::writer::{Memory, Reg, Ty};
+use crate::analysis::Span;
 use crate::ir::{Access, Inst, Value};
 use crate::options::Isa;
 use crate::runtime::SHARED_SLACK;
@@ -24,6 +25,8 @@ pub struct Transfer {
     pub element: Ty,
     pub count: u32,
     pub volatile: bool,
+    /// Whether its values are [slices](crate::analysis::Slices), and not columns.
+    pub is_sliced: bool,
     /// The stride that the addresses have, or probably have.
     pub likely_stride: Option<i64>,
     /// How many lanes it probably lasts for.
@@ -35,9 +38,18 @@ pub struct Transfer {
 
 /// Evenly spaced addresses within each piece of a gang.
 pub struct Pieces {
-    pub holds: Reg,
+    /// The test for that, unless it is certain.
+    pub holds: Option<Reg>,
     pub lanes: u32,
-    index: Reg,
+    /// The address of each piece's first lane.
+    pub starts: Vec<Reg>,
+}
+
+impl Pieces {
+    /// Each piece's first lane, and that lane's address.
+    pub fn each(&self) -> impl Iterator<Item = (u32, Reg)> {
+        (0..).step_by(self.lanes as usize).zip(self.starts.iter().copied())
+    }
 }
 
 impl Transfer {
@@ -80,6 +92,7 @@ impl Emitter<'_> {
             element: self.f.ty(elements[0]).into(),
             count: elements.len() as u32,
             volatile: access.volatile,
+            is_sliced: self.facts.slices.of(elements[0]).is_some_and(|it| it.count > 1),
             likely_stride: self.facts.strides.of(inst.args[0]),
             likely_run: self.facts.runs.of(self.f, inst.args[0]).0.min(self.width),
             has_steady_index: self.has_steady_index(inst.args[0]),
@@ -91,6 +104,11 @@ impl Emitter<'_> {
         t
     }
 
+    pub fn spans(&self, inst: &Inst, t: Transfer) -> Option<Vec<Span>> {
+        let suits = t.address.memory == Memory::Shared && t.contiguous().is_none();
+        suits.then(|| self.facts.offsets.spans(self.f, inst, self.options.isa))?
+    }
+
     pub fn read(&self, t: Transfer, ty: Ty, pointer: Reg) -> Reg {
         let (keyword, memory) = (t.keyword(), t.address.memory);
         self.w.value(ty, format_args!("load {keyword}{ty}, {pointer}, align 1{memory}"))
@@ -99,6 +117,11 @@ impl Emitter<'_> {
     pub fn write(&self, t: Transfer, value: Reg, pointer: Reg) {
         let (keyword, memory) = (t.keyword(), t.address.memory);
         self.w.line(format_args!("store {keyword}{value}, {pointer}, align 1{memory}"));
+    }
+
+    /// The active lanes, as a masked move takes them.
+    pub fn active(&self, t: Transfer) -> Reg {
+        self.bits_to_vector(self.mask.bits, t.element.bits())
     }
 
     /// Whether the processor can move some lanes of a vector of these elements.
@@ -135,6 +158,9 @@ impl Emitter<'_> {
     /// Tests the active lanes' addresses, which are not known to have this stride but are likely to.
     pub fn pieces(&self, t: Transfer, stride: i64) -> Option<Pieces> {
         let (w, address) = (self.w, t.address);
+        if let Some(rows) = self.rows_of(address, stride).filter(|_| !t.volatile) {
+            return Some(rows);
+        }
         let step = t.likely_step(stride)?;
         let (index, lanes) = (self.spread(address.index), t.likely_run);
         let firsts = w.pick(index, (0..self.width).map(|lane| lane - lane % lanes));
@@ -152,12 +178,17 @@ impl Emitter<'_> {
             };
             holds = w.and(holds, all_stay);
         }
-        Some(Pieces { holds, lanes, index })
+        let start = |lane: u32| self.scaled(address, w.extract(index, lane));
+        let starts = (0..self.width).step_by(lanes as usize).map(start).collect();
+        Some(Pieces { holds: Some(holds), lanes, starts })
     }
 
-    /// Each piece's first lane, and that lane's address.
-    pub fn piece_starts(&self, t: Transfer, pieces: &Pieces) -> Vec<(u32, Reg)> {
-        let start = |lane: u32| (lane, self.scaled(t.address, self.w.extract(pieces.index, lane)));
-        (0..self.width).step_by(pieces.lanes as usize).map(start).collect()
+    /// The address of a piece that starts with `lane`. With no active lane, that may point anywhere.
+    pub fn start_or(&self, pieces: &Pieces, (lane, at): (u32, Reg), harmless: Reg) -> Reg {
+        let (w, own) = (self.w, u64::MAX >> (64 - pieces.lanes) << lane);
+        if self.is_full(self.mask.bits) || pieces.lanes == self.width {
+            return at;
+        }
+        w.select(w.ne(w.and(self.mask.bits, own as i64), 0), at, harmless)
     }
 }

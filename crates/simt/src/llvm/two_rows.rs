@@ -3,7 +3,7 @@
 use super::Emitter;
 use super::arithmetic::operation;
 use super::lanes::Lanes;
-use super::transfer::{Columns, Transfer};
+use super::transfer::Transfer;
 use super::writer::{Reg, Ty};
 use crate::ir::{Inst, IntOp, Op, Type, Value};
 
@@ -47,7 +47,7 @@ impl<'a> Emitter<'a> {
     }
 
     /// Reads both rows, and blends. A side with no lanes reads what the other does.
-    pub fn load_two_rows(&self, t: Transfer, choice: &Choice<'_>) -> Columns {
+    pub fn load_two_rows(&self, t: Transfer, choice: &Choice<'_>) -> Vec<Lanes> {
         let (w, ty) = (self.w, self.f.ty(choice.value));
         let is_second = w.ne(self.vector(choice.value), 0);
         let second = match ty {
@@ -60,8 +60,7 @@ impl<'a> Emitter<'a> {
             [w.select(is_unused(w.not(second)), high, low), w.select(is_unused(second), low, high)];
         let column = |number: u32| {
             let read = |at| self.read(t, t.element, w.offset(at, number * t.element.bytes()));
-            let [first, second] = rows.map(|at| w.splat(read(at), self.width));
-            w.select(is_second, second, first)
+            Lanes::Either { is_second, scalars: rows.map(read) }
         };
         (0..t.count).map(column).collect()
     }

@@ -74,7 +74,8 @@ impl Emitter<'_> {
         let low = run(self.lowest_lane(), [Test::Uge, Test::Sge]);
         let rest = w.xor(self.mask.bits, low.1);
         let high = run(self.highest_lane(), [Test::Ule, Test::Sle]);
-        let runs = [low, (high.0, rest)].map(|(at, lanes)| (at, self.bits_to_vector(lanes)));
+        let runs = [low, (high.0, rest)]
+            .map(|(at, lanes)| (at, self.bits_to_vector(lanes, t.element.bits())));
         Some(TwoRuns { suffice: w.eq(w.and(rest, high.1), rest), runs })
     }
 }

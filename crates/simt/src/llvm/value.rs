@@ -117,6 +117,12 @@ impl Reg {
     pub fn constant(self) -> Option<i64> {
         if let Name::Int(value) = self.name { Some(value) } else { None }
     }
+
+    /// The number of the bit, if this is a constant with just one.
+    pub fn only_bit(self) -> Option<Self> {
+        let bits = self.constant()? as u64 & u64::MAX >> (64 - self.ty.bits());
+        bits.is_power_of_two().then(|| self.ty.of(bits.ilog2().into()))
+    }
 }
 
 impl Display for Reg {

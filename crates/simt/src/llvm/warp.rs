@@ -6,7 +6,7 @@ use super::Emitter;
 use super::address::Address;
 use super::lanes::{Lanes, Mask};
 use super::writer::{Memory, Odds, Reg, Ty};
-use crate::ir::{Inst, IntOp, Op, Special, Value, evaluate};
+use crate::ir::{Inst, IntOp, Value};
 use crate::options::Isa;
 use crate::runtime::{BlockContext, Collective, Exchange, WARP};
 
@@ -16,7 +16,7 @@ impl Emitter<'_> {
         let (w, members, value) = (self.w, self.lanes(inst.args[0]), inst.args[1]);
         let combine = match kind {
             Collective::Sync => return Lanes::uniform(Ty::I32.of(0)),
-            Collective::Shuffle => return self.shuffle(value, inst.args[2]),
+            Collective::Shuffle => return self.shuffle(inst),
             Collective::Ballot => {
                 let ayes = w.and(self.bits(value), self.mask.bits);
                 return match members.as_uniform() {
@@ -69,16 +69,18 @@ impl Emitter<'_> {
         self.receive(exchange)
     }
 
-    fn shuffle(&self, value: Value, source: Value) -> Lanes {
-        let (w, offered) = (self.w, self.active_or(self.vector(value), 0));
+    fn shuffle(&self, inst: &Inst) -> Lanes {
+        let (value, source) = (inst.args[1], inst.args[2]);
+        let (w, offered) = (self.w, self.blend(self.mask.bits, self.vector(value), 0));
         let in_warp = |lanes: Reg| w.and(lanes, WARP - 1);
         if let Some(lane) = self.lanes(source).as_uniform() {
             return Lanes::uniform(w.extract(offered, in_warp(lane)));
         }
-        if let Some(pattern) = self.patterns.get(&source) {
-            return Lanes::Vector(
-                w.pick(offered, pattern.iter().map(|&lane| lane as u32 % self.width)),
-            );
+        if let Some(pattern) = self.facts.patterns.of(source) {
+            let wanted = inst.results.first().map_or(!0, |&it| self.facts.demand.of(it));
+            let read =
+                |lane| (wanted >> lane & 1 == 1).then_some(pattern[lane] as u32 % self.width);
+            return Lanes::Vector(w.pick_some(offered, (0..WARP).map(read)));
         }
         let (base, sources) = (self.scratch.buffers[1], in_warp(self.vector(source)));
         w.store(offered, base, Memory::Private);
@@ -95,6 +97,7 @@ impl Emitter<'_> {
             signed: true,
             run: None,
             memory: Memory::Private,
+            root: None,
         };
         Lanes::Vector(self.gather_avx2(table, sources, Ty::I32))
     }
@@ -107,31 +110,18 @@ impl Emitter<'_> {
         ];
         for (&arg, (field, bits)) in args.iter().zip(fields) {
             let lanes = self.w.resize(self.vector(arg), bits, false);
-            self.blend_into(self.w.offset(exchange, field), Memory::Private, lanes, self.mask.bits);
+            self.blend_into(
+                self.w.offset(exchange, field),
+                Memory::Private,
+                lanes,
+                self.mask.bits,
+                !0,
+            );
         }
     }
 
     pub fn receive(&self, exchange: Reg) -> Lanes {
         let results = self.w.offset(exchange, offset_of!(Exchange, result));
         Lanes::Vector(self.w.load(Ty::I32.times(self.width), results, Memory::Private))
-    }
-
-    /// Remembers a result that is constant in each lane, as the source of nearly every shuffle is.
-    pub fn note_pattern(&mut self, inst: &Inst) {
-        let (f, result) = (self.f, inst.results[0]);
-        let in_lane = |lane: usize| {
-            if inst.op == Op::Special(Special::WarpLane) {
-                return Some(lane as u64);
-            }
-            let known =
-                |arg: &Value| f.constant(*arg).or_else(|| Some(self.patterns.get(arg)?[lane]));
-            let args: smallvec::SmallVec<[u64; 3]> =
-                inst.args.iter().map(known).collect::<Option<_>>()?;
-            Some(evaluate(inst.op, f.ty(*inst.args.first()?), &args)? & f.ty(result).ones())
-        };
-        if self.width as usize == WARP && in_lane(0).is_some() {
-            let pattern = std::array::from_fn(|lane| in_lane(lane).unwrap_or(0));
-            self.patterns.insert(result, pattern);
-        }
     }
 }

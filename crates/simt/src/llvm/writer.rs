@@ -255,6 +255,17 @@ impl Writer {
         self.shuffle(a, a.ty.poison(), lanes)
     }
 
+    /// As [`pick`](Self::pick), with any value in the lanes that name none.
+    pub fn pick_some(&self, a: Reg, lanes: impl Iterator<Item = Option<u32>> + Clone) -> Reg {
+        if lanes.clone().all(|it| it.is_some()) {
+            return self.pick(a, lanes.flatten());
+        }
+        let picks = lanes.map(|it| it.map_or(Ty::I32.poison(), |lane| Ty::I32.of(lane.into())));
+        let (count, other) = (picks.clone().count() as u32, a.ty.poison());
+        let text = format_args!("shufflevector {a}, {other}, <{count} x i32> <{}>", list(picks));
+        self.freeze(self.value(a.ty.times(count), text))
+    }
+
     /// Joins a power-of-two number of vectors end to end.
     pub fn concatenate(&self, parts: &[Reg]) -> Reg {
         if let [only] = *parts {
@@ -381,6 +392,9 @@ impl Writer {
 
     /// Runs `body` on the number of each bit that is set, from the lowest up. There must be one.
     pub fn for_each_bit(&self, bits: Reg, body: impl FnOnce(Reg)) {
+        if let Some(only) = bits.only_bit() {
+            return body(only);
+        }
         self.repeat(bits, |left| {
             body(self.intrinsic(Intrinsic::Cttz, &[left, Ty::I1.of(1)]));
             let rest = self.and(left, self.sub(left, 1));

@@ -4,12 +4,13 @@ use std::cell::Cell;
 
 use cranelift_entity::SecondaryMap;
 
-use super::Emitter;
 use super::arithmetic::rounded_for_truncation;
 use super::opcodes::{Binary, Intrinsic, Test};
 use super::writer::{Reg, Ty, Writer};
+use super::{Emitter, bit_selects};
 use crate::analysis::{Flow, Loop, Order};
 use crate::ir::{FloatOp, FloatTest, Function, Inst, IntOp, Op, Rounding, Set, Type, Value};
+use crate::numeric::Format;
 use crate::options::{Isa, Tuning};
 
 /// The rounding operand that leaves the processor's mode in force.
@@ -40,6 +41,17 @@ impl Emitter<'_> {
                 if self.takes_range(inst) =>
             {
                 Some(self.range([a, b], greater))
+            }
+            (Op::Float(FloatOp::Extreme { greater }), &[a, b], Isa::Avx2)
+                if self.takes_range(inst) =>
+            {
+                Some(self.extreme([a, b].map(|it| self.vector(it)), greater))
+            }
+            // One test into a mask and one masked `and`.
+            (Op::Float(FloatOp::Flush), &[a], Isa::Avx512) => {
+                let (w, bits, format) = (self.w, self.vector(a), Format::of(ty));
+                let is_tiny = w.eq(w.and(bits, format.exponent_mask() as i64), 0);
+                Some(w.select(is_tiny, w.and(bits, ty.sign_bit() as i64), bits))
             }
             (Op::Float(FloatOp::Sqrt), &[a], Isa::Avx512)
                 if ty == Type::I32
@@ -132,6 +144,23 @@ impl Emitter<'_> {
         w.bitcast(range(args.map(quiet), greater), self.words(1).with_ints(bits))
     }
 
+    /// The same for AVX2, whose instruction gives its second operand for a tie or a NaN.
+    fn extreme(&self, args: [Reg; 2], greater: bool) -> Reg {
+        let (w, [a, _], [x, y]) = (self.w, args, args.map(|it| self.reals(it)));
+        let (kind, size) =
+            (if greater { "max" } else { "min" }, if a.ty.bits() == 32 { 's' } else { 'd' });
+        let name = format!("llvm.x86.avx.{kind}.p{size}.256");
+        let chosen =
+            self.by_register(&[x, y], |parts| w.call_with(Some(parts[0].ty), &name, parts, ""));
+        let chosen = w.bitcast(chosen, a.ty);
+        let is_tie = bit_selects::fence(w, w.resize(w.compare(Test::Oeq, x, y), a.ty.bits(), true));
+        let signed = match greater {
+            true => w.and(chosen, w.not(w.and(is_tie, w.not(a)))),
+            false => w.or(chosen, w.and(is_tie, a)),
+        };
+        w.select(w.compare(Test::Uno, y, y), a, signed)
+    }
+
     /// Against a constant, a plain minimum or maximum mostly does.
     fn takes_range(&self, inst: &Inst) -> bool {
         matches!(inst.op, Op::Float(FloatOp::Extreme { .. }))
@@ -152,7 +181,7 @@ impl Emitter<'_> {
 
     /// Applies `each` to one whole register of every operand at a time.
     fn by_register(&self, args: &[Reg], each: impl Fn(&[Reg]) -> Reg) -> Reg {
-        let bits = if self.options.isa == Isa::Avx512 { 512 } else { 256 };
+        let bits = self.options.isa.register_bits();
         let (w, lanes) = (self.w, bits / args[0].ty.bits());
         let register = |first: u32| {
             let own = |&all: &Reg| w.pick(all, (first..first + lanes).map(|it| it % self.width));

@@ -46,6 +46,9 @@ impl Format {
     }
 
     pub fn flush(self, b: &Builder<'_>, x: Value) -> Value {
+        if self.ty() != Type::I16 {
+            return b.unary(Op::Float(FloatOp::Flush), x);
+        }
         b.select(b.eq(b.and(x, self.exponent_mask()), 0), b.and(x, self.ty().sign_bit()), x)
     }
 

@@ -8,7 +8,7 @@ use cranelift_entity::SecondaryMap;
 use smallvec::SmallVec;
 
 use crate::analysis::Cfg;
-use crate::ir::{Block, Builder, Function, Inst, Nan, Op, Set, Terminator, Type, Value};
+use crate::ir::{Block, Builder, FloatOp, Function, Inst, Nan, Op, Set, Terminator, Type, Value};
 use crate::numeric::canonical_nan;
 use crate::runtime::Collective;
 
@@ -79,6 +79,7 @@ pub fn run(f: &mut Function) {
 /// Whether its result is the same for every NaN, or is itself raw.
 fn is_blind(f: &Function, inst: &Inst) -> bool {
     match inst.op {
+        Op::Float(FloatOp::Flush) => false,
         Op::Nan(_) | Op::Float(_) | Op::DirectedFma(_) | Op::FloatCompare(_) => true,
         Op::FloatToInt { .. } | Op::FloatToWord(_) => true,
         Op::FloatResize => f.ty(inst.results[0]) == Type::I16,

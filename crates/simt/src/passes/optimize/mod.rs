@@ -8,6 +8,7 @@ pub mod joins;
 pub mod lane_loops;
 pub mod prefetch;
 pub mod products;
+pub mod ranges;
 pub mod records;
 pub mod reroll;
 pub mod simplify;

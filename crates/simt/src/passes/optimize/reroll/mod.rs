@@ -14,12 +14,12 @@ mod trace;
 use rustc_hash::FxHashMap;
 
 use crate::analysis::{Flow, Order, Scope};
-use crate::ir::{Block, Builder, Function, IntOp, Op, Terminator, Type, Value};
+use crate::ir::{Block, Builder, Definitions, Function, IntOp, Op, Terminator, Type, Value};
 use crate::runtime::Trap;
 use pair::Pair;
 use proof::{Limit, Proof};
 use terms::{Term, Terms};
-use trace::{Definitions, Index, Tracer};
+use trace::{Index, Tracer};
 
 /// With more indices than this, it takes too long to find those that must not wrap.
 const MOST_INDICES: usize = 12;
@@ -46,10 +46,7 @@ pub fn run(f: &mut Function, scope: &Scope) -> bool {
     pairs.retain(|pair| {
         flow.diverges(f, pair.first.skip.from) || flow.diverges(f, pair.second.skip.from)
     });
-    let mut definitions = Definitions::new();
-    for inst in order.blocks.iter().flat_map(|&block| &f.blocks[block].insts) {
-        inst.results.iter().for_each(|&result| definitions[result] = Some(inst));
-    }
+    let definitions = f.definitions(&order.blocks);
     let mut plans: Vec<Plan> =
         pairs.into_iter().filter_map(|it| plan(f, &order, &definitions, it)).collect();
     plans.dedup_by(|next, last| next.pair.first.header() == last.pair.second.header());

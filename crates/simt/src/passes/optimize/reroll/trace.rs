@@ -1,18 +1,15 @@
 //! Runs blocks on symbolic values, and notes all that they do.
 
-use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
 use smallvec::smallvec;
 
 use super::pair::{Guarded, Path};
 use super::terms::{Atom, Moment, Term, TermList, Terms};
 use crate::analysis::Order;
-use crate::ir::{Block, Function, Inst, IntOp, Op, Type, Value};
+use crate::ir::{Block, Definitions, Function, IntOp, Op, Type, Value};
 
 /// How far definitions before the loops are followed.
 const DEPTH: u32 = 32;
-
-pub type Definitions<'a> = SecondaryMap<Value, Option<&'a Inst>>;
 
 /// A word that each trip adds to, and that is extended to 64 bits.
 #[derive(Clone, Copy, PartialEq, Eq)]

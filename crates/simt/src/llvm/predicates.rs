@@ -1,0 +1,206 @@
+//! Sets of lanes, as bits and as vectors.
+//!
+//! AVX2 has no mask registers. LLVM would pack a predicate that spans registers into bytes for any
+//! work on it, and unpack it again, so here it stays in the sign of each element.
+
+use std::ops::Range;
+
+use super::arithmetic::integer;
+use super::lanes::{Lanes, Mask};
+use super::opcodes::Test;
+use super::writer::{Arg, Reg, Ty};
+use super::{Emitter, bit_selects};
+use crate::ir::{Block, Inst, IntOp, IntTest, Op, Type, Value};
+use crate::options::Isa;
+
+const AVX2_BITS: u32 = 256;
+
+/// A predicate as a vector, which without mask registers is too costly to keep beyond its block.
+#[derive(Clone, Copy, Debug)]
+pub struct Compared {
+    vector: Reg,
+    /// The size of the elements that were compared.
+    element_bits: u32,
+    home: Option<Block>,
+}
+
+impl Emitter<'_> {
+    /// A varying predicate.
+    pub fn predicate(&self, inst: &Inst) -> Lanes {
+        let w = self.w;
+        let compared = |vector: Reg, element_bits: u32| {
+            Some(Compared { vector, element_bits, home: self.mask.block })
+        };
+        let (bits, vector) = match (inst.op, &inst.args[..]) {
+            _ if let Some(pattern) = self.facts.patterns.of(inst.results[0]) => {
+                let bits = pattern.iter().rev().fold(0, |all, &bit| all << 1 | bit as i64);
+                (self.no_lanes().ty.of(bits), None)
+            }
+            (Op::Int(op), &[a, b]) => {
+                let sizes = [a, b].map(|it| Some(self.compared(self.lanes(it))?.element_bits));
+                let size = sizes.into_iter().flatten().next();
+                let vector = size.and_then(|size| compared(self.combine(op, [a, b], size), size));
+                (integer(w, op, &[self.bits(a), self.bits(b)]), vector)
+            }
+            (Op::Select, &[condition, a, b]) => {
+                let condition = self.bits(condition);
+                (w.or(w.and(condition, self.bits(a)), w.and(w.not(condition), self.bits(b))), None)
+            }
+            (op, args) => {
+                let (vector, size) = (self.on_vectors(inst), self.f.ty(args[0]).bits());
+                let counted = match op {
+                    Op::Compare(test) => self.boundary(test, args[0], args[1]),
+                    _ => None,
+                };
+                let bits = counted.unwrap_or_else(|| self.compared_to_bits(vector, size));
+                (bits, compared(vector, size))
+            }
+        };
+        Lanes::Predicate { bits, vector }
+    }
+
+    /// The result of a comparison of elements with so many bits.
+    pub fn predicate_of(&self, vector: Reg, element_bits: u32) -> Lanes {
+        let compared = Compared { vector, element_bits, home: self.mask.block };
+        Lanes::Predicate {
+            bits: self.compared_to_bits(vector, element_bits),
+            vector: Some(compared),
+        }
+    }
+
+    fn compared(&self, lanes: Lanes) -> Option<Compared> {
+        let Lanes::Predicate { vector, .. } = lanes else { return None };
+        vector.filter(|it| it.home == self.mask.block)
+    }
+
+    /// A predicate as a vector, for a choice between elements with so many bits.
+    pub fn condition(&self, lanes: Lanes, element_bits: u32) -> Reg {
+        match (self.compared(lanes), lanes) {
+            (Some(compared), _) => compared.vector,
+            (None, Lanes::Predicate { bits, .. }) => self.bits_to_vector(bits, element_bits),
+            _ => self.spread(lanes),
+        }
+    }
+
+    fn combine(&self, op: IntOp, args: [Value; 2], element_bits: u32) -> Reg {
+        let (w, vectors) = (self.w, args.map(|it| self.condition(self.lanes(it), element_bits)));
+        // A negation becomes part of the comparison.
+        if !self.spans_registers(element_bits) || self.f.is_constant(args[1]) {
+            return integer(w, op, &vectors);
+        }
+        let signs = [0, 1].map(|index| {
+            let signs = w.resize(vectors[index], element_bits, true);
+            let is_known = self.bits(args[index]).constant().is_some();
+            if is_known { signs } else { bit_selects::fence(w, signs) }
+        });
+        w.compare(Test::Slt, integer(w, op, &signs), 0)
+    }
+
+    fn spans_registers(&self, element_bits: u32) -> bool {
+        self.options.isa == Isa::Avx2 && element_bits >= 32 && self.width * element_bits > AVX2_BITS
+    }
+
+    /// The registers of a comparison, with its results in their signs.
+    fn signs(&self, vector: Reg, element_bits: u32) -> impl Iterator<Item = (u32, Reg)> {
+        let (w, lanes) = (self.w, AVX2_BITS / element_bits);
+        let signs = w.resize(vector, element_bits, true);
+        let register = move |first| bit_selects::fence(w, w.pick(signs, first..first + lanes));
+        (0..self.width).step_by(lanes as usize).map(move |first| (first, register(first)))
+    }
+
+    fn sign_bits(&self, register: Reg) -> Reg {
+        let (w, lanes) = (self.w, register.ty.lanes.unwrap_or(1));
+        let bits = w.bitcast(w.compare(Test::Slt, register, 0), Ty::int(lanes));
+        w.resize(bits, self.no_lanes().ty.bits(), false)
+    }
+
+    /// The lanes that pass a comparison of elements with so many bits.
+    pub fn compared_to_bits(&self, vector: Reg, element_bits: u32) -> Reg {
+        let w = self.w;
+        if !self.spans_registers(element_bits) {
+            return self.vector_to_bits(vector);
+        }
+        let join = |all, (first, register)| w.or(all, w.shl(self.sign_bits(register), first));
+        self.signs(vector, element_bits).fold(self.no_lanes(), join)
+    }
+
+    pub fn vector_to_bits(&self, vector: Reg) -> Reg {
+        self.w.resize(self.w.bitcast(vector, Ty::int(self.width)), self.no_lanes().ty.bits(), false)
+    }
+
+    /// Whether a comparison of elements with so many bits fails in all active lanes.
+    pub fn in_no_lane(&self, holds: Reg, element_bits: u32) -> Reg {
+        let w = self.w;
+        if !self.is_full(self.mask.bits) || !self.spans_registers(element_bits) {
+            return w.eq(w.and(self.compared_to_bits(holds, element_bits), self.mask.bits), 0);
+        }
+        let any = self.signs(holds, element_bits).map(|it| it.1).reduce(|a, b| w.or(a, b));
+        w.eq(self.sign_bits(any.expect("it spans registers")), 0)
+    }
+
+    /// A set of lanes as a vector, for a choice between elements with so many bits.
+    pub fn bits_to_vector(&self, bits: Reg, element_bits: u32) -> Reg {
+        self.some_bits_to_vector(bits, 0..self.width, element_bits)
+    }
+
+    /// The same for some of the gang's lanes.
+    pub fn some_bits_to_vector(&self, bits: Reg, lanes: Range<u32>, element_bits: u32) -> Reg {
+        let w = self.w;
+        if self.is_full(bits) {
+            return Ty::I1.times(lanes.len() as u32).of(1);
+        }
+        if self.options.isa != Isa::Avx512 {
+            return self.test_lanes(bits, lanes, element_bits);
+        }
+        let all = w.bitcast(w.resize(bits, self.width, false), Ty::I1.times(self.width));
+        if lanes.len() as u32 == self.width { all } else { w.pick(all, lanes) }
+    }
+
+    /// For each of `lanes`, whether it is among `bits`.
+    pub fn test_lanes(
+        &self,
+        bits: Reg,
+        lanes: impl ExactSizeIterator<Item = u32> + Clone,
+        element_bits: u32,
+    ) -> Reg {
+        let (w, is_avx2) = (self.w, self.options.isa == Isa::Avx2);
+        let size = if is_avx2 && element_bits == 64 { 64 } else { 32 };
+        let words = match bits.ty.bits() <= size {
+            true => w.splat(w.resize(bits, size, false), lanes.len() as u32),
+            false => w.pick(w.bitcast(bits, Ty::I32.times(2)), lanes.clone().map(|it| it / 32)),
+        };
+        // Blends and masked moves read only the sign.
+        if is_avx2 && element_bits >= 32 {
+            let counts = w.vector_of(Ty::int(size), lanes.map(|it| (size - 1 - it % size).into()));
+            return w.compare(Test::Slt, w.shl(words, counts), 0);
+        }
+        let own = w.vector_of(Ty::I32, lanes.map(|lane| 1 << (lane % 32)));
+        w.eq(w.and(words, own), own)
+    }
+
+    /// `new` in the given lanes, and `old` in the rest.
+    pub fn blend(&self, lanes: Reg, new: Reg, old: impl Arg) -> Reg {
+        self.w.select(self.bits_to_vector(lanes, new.ty.bits()), new, old.typed(new.ty))
+    }
+
+    /// The lanes in which a value that counts them passes a test against a uniform one, found
+    /// with scalar arithmetic.
+    fn boundary(&self, test: IntTest, a: Value, b: Value) -> Option<Reg> {
+        let w = self.w;
+        let counts = |value: Value| {
+            self.f.ty(value) == Type::I32 && self.shape(value).counts_lanes(Type::I32, self.width)
+        };
+        let swapped = counts(b);
+        let (counter, bound) = if swapped { (b, a) } else { (a, b) };
+        let bound = self.lanes(bound).as_uniform().filter(|_| counts(counter))?;
+        let signed = test == IntTest::Less { signed: true };
+        let ahead =
+            w.sub(w.resize(bound, 64, signed), w.resize(self.first_lane(counter), 64, signed));
+        let up_to_bound = || self.low_bits(w.add(ahead, 1));
+        Some(match test {
+            IntTest::Equal => w.xor(up_to_bound(), self.low_bits(ahead)),
+            IntTest::Less { .. } if swapped => w.xor(up_to_bound(), Mask::full(self.width).bits),
+            IntTest::Less { .. } => self.low_bits(ahead),
+        })
+    }
+}
