@@ -78,11 +78,8 @@ fn less_low_bits(
     terms: &[Value],
     first: u64,
 ) -> Option<u64> {
-    let with_constant = |op: IntOp, value: Value| {
-        let inst = definitions[value].filter(|it| it.op == Op::Int(op))?;
-        Some((inst.args[0], f.constant(inst.args[1])?))
-    };
-    let (x, low) = with_constant(IntOp::And, terms[1])?;
-    let (shifted, count) = with_constant(IntOp::Shl, terms[0]).unwrap_or((terms[0], 0));
+    let (x, low) = f.with_constant(definitions, IntOp::And, terms[1])?;
+    let (shifted, count) =
+        f.with_constant(definitions, IntOp::Shl, terms[0]).unwrap_or((terms[0], 0));
     (shifted == x && low & low.wrapping_add(1) == 0).then(|| first - (first >> count & low))
 }

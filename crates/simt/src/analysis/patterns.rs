@@ -29,6 +29,11 @@ impl Patterns {
         self.0.get(&value)
     }
 
+    /// One bit for each lane in which a predicate holds.
+    pub fn holds_in(&self, predicate: Value) -> Option<u64> {
+        Some(self.of(predicate)?.iter().rev().fold(0, |all, bit| all << 1 | bit))
+    }
+
     fn in_lane(&self, f: &Function, inst: &Inst, lane: usize) -> Option<u64> {
         let known = |&arg: &Value| f.constant(arg).or_else(|| Some(self.of(arg)?[lane]));
         let args: SmallVec<[u64; 3]> = inst.args.iter().map(known).collect::<Option<_>>()?;

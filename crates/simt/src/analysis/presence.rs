@@ -29,8 +29,7 @@ impl View<'_> {
 
     /// The lanes in which a predicate can hold, and those in which it can fail.
     fn outcomes(&self, predicate: Value, depth: u32) -> [u64; 2] {
-        if let Some(pattern) = self.patterns.of(predicate) {
-            let holds = pattern.iter().rev().fold(0, |all, bit| all << 1 | bit);
+        if let Some(holds) = self.patterns.holds_in(predicate) {
             return [holds, !holds];
         }
         let Some(inst) = self.definitions[predicate].filter(|_| depth > 0) else { return [!0; 2] };

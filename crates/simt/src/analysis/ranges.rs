@@ -3,7 +3,7 @@
 //! Rounding keeps order, so an operation on its operands' bounds bounds its result.
 
 use super::facts::{Fact, Facts};
-use crate::ir::{Block, Definitions, FloatOp, Function, Inst, IntOp, Op, Rounding, Type, Value};
+use crate::ir::{Block, Definitions, FloatOp, Function, Inst, IntOp, Op, Rounding, Type};
 
 const FRACTION_BITS: u32 = 23;
 const SMALLEST: f32 = f32::from_bits(1);
@@ -199,10 +199,6 @@ fn part_of_split(
     args: &[Range],
 ) -> Option<Range> {
     let &[x, taken] = &inst.args[..] else { return None };
-    let with_constant = |op: IntOp, value: Value| {
-        let inst = definitions[value].filter(|it| it.op == Op::Int(op))?;
-        Some((inst.args[0], f.constant(inst.args[1])? as u32))
-    };
     match (inst.op, definitions[taken]?) {
         (
             Op::Float(FloatOp::Sub),
@@ -212,9 +208,11 @@ fn part_of_split(
             Some(Range::around(ends, args[0].may_be_nan || !args[0].is_finite()))
         }
         (Op::Int(IntOp::Sub), _) => {
-            let (moved, mask) = with_constant(IntOp::And, taken)?;
-            let (_, shift) = with_constant(IntOp::Add, moved).filter(|it| it.0 == x)?;
-            let ends = [shift.wrapping_neg(), shift.wrapping_neg().checked_add(!mask)?];
+            let (moved, mask) = f.with_constant(definitions, IntOp::And, taken)?;
+            let (_, shift) =
+                f.with_constant(definitions, IntOp::Add, moved).filter(|it| it.0 == x)?;
+            let least = (shift as u32).wrapping_neg();
+            let ends = [least, least.checked_add(!(mask as u32))?];
             (ends[1] <= f32::INFINITY.to_bits())
                 .then(|| Range::around(ends.map(f32::from_bits), false))
         }

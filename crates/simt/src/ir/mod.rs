@@ -277,6 +277,17 @@ impl Function {
         all
     }
 
+    /// `x` and `c`, if `value` is `x op c` for a constant `c`.
+    pub fn with_constant(
+        &self,
+        definitions: &Definitions<'_>,
+        op: IntOp,
+        value: Value,
+    ) -> Option<(Value, u64)> {
+        let inst = definitions[value].filter(|inst| inst.op == Op::Int(op))?;
+        Some((inst.args[0], self.constant(inst.args[1])?))
+    }
+
     /// Each parameter that `block` passes something to, with what it passes.
     pub fn passed_by(&self, block: Block) -> impl Iterator<Item = (Value, Value)> {
         let edges = self.blocks[block].end.edges().iter();

@@ -265,8 +265,8 @@ impl<'a> Emitter<'a> {
 
     /// `x` and `c`, if `value` is `x op c` for a constant `c`.
     fn with_constant(&self, op: IntOp, value: Value) -> Option<(Value, i64)> {
-        let inst = self.facts.definitions[value].filter(|inst| inst.op == Op::Int(op))?;
-        Some((inst.args[0], self.f.ty(value).signed(self.f.constant(inst.args[1])?)))
+        let (x, bits) = self.f.with_constant(&self.facts.definitions, op, value)?;
+        Some((x, self.f.ty(value).signed(bits)))
     }
 
     fn fence(&self, fence: Fence) {

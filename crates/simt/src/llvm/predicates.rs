@@ -32,9 +32,8 @@ impl Emitter<'_> {
             Some(Compared { vector, element_bits, home: self.mask.block })
         };
         let (bits, vector) = match (inst.op, &inst.args[..]) {
-            _ if let Some(pattern) = self.facts.patterns.of(inst.results[0]) => {
-                let bits = pattern.iter().rev().fold(0, |all, &bit| all << 1 | bit as i64);
-                (self.no_lanes().ty.of(bits), None)
+            _ if let Some(bits) = self.facts.patterns.holds_in(inst.results[0]) => {
+                (self.no_lanes().ty.of(bits as i64), None)
             }
             (Op::Int(op), &[a, b]) => {
                 let sizes = [a, b].map(|it| Some(self.compared(self.lanes(it))?.element_bits));

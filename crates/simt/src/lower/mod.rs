@@ -86,7 +86,7 @@ pub struct Body {
 /// The part of a thread's local memory that grows. It grows upward.
 #[derive(Clone, Copy)]
 pub struct Stack {
-    /// The offset of its first free byte, always a multiple of [`STACK_ALIGN`].
+    /// The offset of its first free byte, always a multiple of [`STACK_ALIGN`](crate::runtime::STACK_ALIGN).
     pub top: Value,
     pub limit: Value,
     /// Whether some function moves the top itself.
