@@ -3,6 +3,7 @@
 use std::any::Any;
 use std::collections::HashMap;
 use std::ffi::CStr;
+use std::ops::Range;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError, RwLock, RwLockWriteGuard, Weak};
 
@@ -71,6 +72,11 @@ pub struct Scope {
 }
 
 impl Scope {
+    /// The allocation of device memory that holds an address.
+    pub fn device_block_around(&self, address: Address) -> Option<Range<Address>> {
+        lock(&self.memory).block_around(address)
+    }
+
     pub fn share(&self) -> Arc<Self> {
         self.this.upgrade().expect("a scope is made inside an `Arc`")
     }

@@ -99,6 +99,12 @@ impl Fenced {
             .then(|| address as i64 - self.start() as i64)
     }
 
+    /// Asks for huge pages. A system without them goes on with small ones.
+    pub fn prefer_huge_pages(&self) {
+        // SAFETY: the advice changes no contents.
+        unsafe { libc::madvise(self.start().cast(), self.bytes(), libc::MADV_HUGEPAGE) };
+    }
+
     /// Sets the access to the pages at these offsets.
     pub fn protect(&self, offsets: Range<usize>, access: libc::c_int) -> io::Result<()> {
         assert!(offsets.end <= self.bytes());

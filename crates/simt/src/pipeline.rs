@@ -15,7 +15,7 @@ use crate::options::{BlockShape, Isa, Options};
 use crate::passes::instrument::check;
 use crate::passes::normalize::*;
 use crate::passes::optimize::{
-    branches, interleave, joins, prefetch, products, ranges, reroll, simplify, textures,
+    branches, interleave, joins, prefetch, products, ranges, reroll, shortcuts, simplify, textures,
     thread_index,
 };
 use crate::runtime::check::{Checks, Site};
@@ -65,6 +65,7 @@ impl Memory {
             gathers: Vec::new(),
             matrix_instructions: Vec::new(),
             pointers: Vec::new(),
+            counters: None,
             sites: Vec::new(),
         }
     }
@@ -132,7 +133,7 @@ pub fn prepare(
         passes.run("textures", f, |f| textures::run(f, &options.textures));
         clean_up(f, options, passes);
     }
-    if options.optimize && passes.run("ranges", f, ranges::run) {
+    if options.optimize && passes.run("ranges", f, |f| ranges::run(f, options.block)) {
         clean_up(f, options, passes);
     }
     if let (true, BlockShape::Exact(size)) = (options.optimize, options.block) {
@@ -181,11 +182,12 @@ pub fn prepare(
     if options.optimize {
         join_records(f, &scope, passes);
     }
-    if consumer == Consumer::Llvm
-        && options.optimize
-        && !options.check
-        && options.isa == Isa::Avx512
-    {
+    if may_copy && !options.debug {
+        // The test that ends a region early must stay where it is.
+        let regions = (0..f.entries.len()).filter(|&it| scheduled.regions[it].busy.is_none());
+        passes.run("shortcuts", f, |f| shortcuts::run(f, scheduled.gangs, regions));
+    }
+    if may_copy && options.isa == Isa::Avx512 {
         passes.run("interleave", f, |f| interleave::run(f, &scope));
     }
 

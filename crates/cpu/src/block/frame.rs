@@ -2,10 +2,12 @@
 
 use std::io;
 use std::ops::Range;
+use std::ptr::null_mut;
 
 use gantry_check::Observer;
 use gantry_os::Fenced;
 use gantry_simt::runtime::service::asynchronous::RANK_SHIFT;
+use gantry_simt::runtime::totals::Totals;
 use gantry_simt::runtime::{AREA_ALIGN, SHARED_SLACK};
 
 use super::area::Area;
@@ -69,15 +71,16 @@ impl Frame {
         job: &Job,
         grid: &Grid,
         multiprocessor: Multiprocessor,
+        totals: impl FnOnce(&Grid) -> *mut Totals,
         clusters: Range<u64>,
     ) -> Progress {
         let grid = grid.current(multiprocessor.count, |rehearsal| {
-            let mut progress = self.begin(job, rehearsal, multiprocessor, 0..1);
+            let mut progress = self.begin(job, rehearsal, multiprocessor, null_mut(), 0..1);
             while let Progress::Polling(cluster) = progress {
                 progress = self.resume(job, rehearsal, cluster);
             }
         });
-        self.begin(job, grid, multiprocessor, clusters)
+        self.begin(job, grid, multiprocessor, totals(grid), clusters)
     }
 
     fn begin(
@@ -85,6 +88,7 @@ impl Frame {
         job: &Job,
         grid: &Grid,
         multiprocessor: Multiprocessor,
+        totals: *mut Totals,
         clusters: Range<u64>,
     ) -> Progress {
         let scope = &*job.stream.scope;
@@ -93,6 +97,7 @@ impl Frame {
             self.members.len().max(grid.blocks_per_cluster() as usize),
             Member::default,
         );
+        self.members.iter_mut().for_each(|member| member.call.block.totals = totals);
         self.members[0].call.block.block_id = grid.block_id(clusters.start, 0);
         match self.prepare(grid, scope, multiprocessor) {
             Ok(()) => self.run(job, grid, clusters, false),

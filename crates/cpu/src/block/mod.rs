@@ -11,10 +11,12 @@ mod reach;
 mod registers;
 mod scheduler;
 mod tiers;
+mod totals;
 mod turns;
 mod warp;
 
-use std::sync::Arc;
+use std::ops::Range;
+use std::sync::{Arc, OnceLock};
 use std::sync::atomic::AtomicU32;
 
 pub use failure::Failure;
@@ -25,6 +27,7 @@ use gantry_simt::runtime::service::asynchronous::Operation;
 pub use member::Call;
 pub use reach::Reacher;
 use smallvec::SmallVec;
+pub use totals::WorkerTotals;
 
 use crate::code::Code;
 use crate::kernel::HARMLESS_REGISTERS;
@@ -40,6 +43,8 @@ pub struct Grid {
     id: u64,
     arguments: SmallVec<[u8; 64]>,
     shifts: pointers::Shifts,
+    /// What workers can keep totals for.
+    counters: OnceLock<Option<Range<u64>>>,
     workspace: Option<Arc<Workspace>>,
     handover: tiers::Handover,
     /// Whether it may start before the kernel in front of it has ended. It never does.
@@ -72,6 +77,7 @@ impl Grid {
             may_overlap: launch.may_overlap,
             code,
             shifts,
+            counters: OnceLock::new(),
             shape,
             block,
             cluster,

@@ -76,7 +76,7 @@ impl Grid {
     fn with_code(&self, code: Arc<Code>, shifts: pointers::Shifts) -> Self {
         let (arguments, workspace) = (self.arguments.clone(), self.workspace.clone());
         let (handover, checked) = (Handover::default(), self.checked.clone());
-        Self { code, shifts, arguments, workspace, handover, checked, ..*self }
+        Self { code, shifts, arguments, workspace, handover, checked, counters: OnceLock::new(), ..*self }
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::io;
+use std::ops::Range;
 use std::sync::Arc;
 
 use gantry_check::{Checker, Purpose};
@@ -34,6 +35,8 @@ pub struct Allocator {
     space: Arc<Space>,
     owner: Arc<Owner>,
     used: u64,
+    /// The end of each live block, by its start.
+    live: BTreeMap<Address, Address>,
     /// By their start.
     arenas: BTreeMap<usize, Piece>,
     free: FreeRanges,
@@ -60,6 +63,7 @@ impl Allocator {
             space: space.clone(),
             owner: owner.clone(),
             used: 0,
+            live: BTreeMap::new(),
             arenas: BTreeMap::new(),
             free: FreeRanges::default(),
             large: HashMap::new(),
@@ -93,6 +97,7 @@ impl Allocator {
         match placed {
             Ok(address) => {
                 self.used += rounded;
+                self.live.insert(address as Address, address as Address + rounded);
                 Ok(address as Address)
             }
             Err(error) => {
@@ -100,6 +105,12 @@ impl Allocator {
                 Err(Error::OutOfMemory(format!("cannot allocate {bytes} bytes: {error}")))
             }
         }
+    }
+
+    /// The live block that holds an address.
+    pub fn block_around(&self, address: Address) -> Option<Range<Address>> {
+        let (&start, &end) = self.live.range(..=address).next_back()?;
+        (address < end).then_some(start..end)
     }
 
     /// Makes a live block part of a file.
@@ -138,6 +149,7 @@ impl Allocator {
             return self.free_checked(address, Purpose::Mapped);
         }
         let (start, bytes) = (address as usize, (bytes as usize).next_multiple_of(ALIGN));
+        self.live.remove(&address);
         self.used -= bytes as u64;
         self.budget.give(bytes as u64);
         if let Some(purpose) = self.checked.remove(&address) {

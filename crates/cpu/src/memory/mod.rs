@@ -9,4 +9,4 @@ pub use allocator::Allocator;
 pub use reservation::CpuReservation;
 pub use space::{Piece, Space, Spaces};
 
-const HUGE_PAGE: usize = 2 << 20;
+pub const HUGE_PAGE: usize = 2 << 20;

@@ -9,6 +9,7 @@ use std::sync::{Arc, PoisonError};
 
 use gantry_os::{FAULT_SIGNALS, with_default_floats};
 use gantry_simt::runtime::Schedule;
+use gantry_simt::runtime::totals::Totals;
 
 use super::{Job, Pool, Work};
 use crate::block::{Frame, Multiprocessor};
@@ -45,7 +46,8 @@ impl Pool {
         };
         let Some(blocks) = job.claim(self.threads) else { return false };
         let multiprocessor = Multiprocessor { number: 0, count: self.threads };
-        with_default_floats(|| frame.0.start(&job, grid, multiprocessor, blocks));
+        let mut totals = Totals::NONE;
+        with_default_floats(|| frame.0.start(&job, grid, multiprocessor, |_| &raw mut totals, blocks));
         drop(frame);
         self.retire(&job);
         stream.advance(0);

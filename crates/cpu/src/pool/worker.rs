@@ -10,7 +10,7 @@ use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 use super::{Job, Pool, Work};
-use crate::block::{Frame, Grid, Multiprocessor, Progress};
+use crate::block::{Failure, Frame, Grid, Multiprocessor, Progress, WorkerTotals};
 
 /// How long parked blocks must stall before twice as many are let in.
 const STALL: Duration = Duration::from_millis(10);
@@ -26,6 +26,7 @@ pub struct Worker {
     parked: VecDeque<Parked>,
     #[expect(clippy::vec_box, reason = "frames move in and out, and are large")]
     spare_frames: Vec<Box<Frame>>,
+    totals: WorkerTotals,
     stall: Stall,
 }
 
@@ -55,6 +56,7 @@ impl Worker {
             additions: 0,
             parked: VecDeque::new(),
             spare_frames: Vec::new(),
+            totals: WorkerTotals::default(),
             stall: Stall::default(),
         }
     }
@@ -154,7 +156,8 @@ impl Worker {
         let progress = if is_started {
             frame.resume(job, grid, blocks.start)
         } else {
-            frame.start(job, grid, self.multiprocessor, blocks.clone())
+            let totals = |grid: &Grid| self.totals.open(grid, &job.stream.scope, self.pool.threads);
+            frame.start(job, grid, self.multiprocessor, totals, blocks.clone())
         };
         let Progress::Polling(block) = progress else {
             self.spare_frames.push(frame);
@@ -175,7 +178,11 @@ impl Worker {
         block - blocks.start
     }
 
-    fn finish(&self, job: &Arc<Job>, units: u64) {
+    fn finish(&mut self, job: &Arc<Job>, units: u64) {
+        if let (Err(crash), Work::Grid(grid)) = (self.totals.pass_on(self.multiprocessor), &job.work) {
+            let failure = Failure::Crash(crash.as_the_program_sees_it(job.stream.scope.process));
+            job.stream.scope.fail(failure.into_fault(grid, grid.block_id(0, 0)));
+        }
         if job.claims.finish(units) {
             self.pool.retire(job);
             if !matches!(job.work, Work::Help(_)) {

@@ -41,7 +41,7 @@ impl Scope {
             }
             Op::Special(Special::Area(Space::Local)) => uniform_if(is_gang),
             Op::Load(access) => uniform_if(uniform_arg(0) && (is_gang || !access.volatile)),
-            Op::ActiveLanes | Op::FirstLane => uniform_if(is_gang),
+            Op::ActiveLanes | Op::FirstLane | Op::Shortcut(_) => uniform_if(is_gang),
             Op::Collective(Collective::Shuffle) => uniform_if(is_gang && uniform_arg(2)),
             Op::Collective(Collective::Match) => Shape::Varying,
             Op::Collective(_) => uniform_if(is_gang && uniform_arg(0)),

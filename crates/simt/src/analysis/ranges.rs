@@ -2,8 +2,10 @@
 //!
 //! Rounding keeps order, so an operation on its operands' bounds bounds its result.
 
+use super::AtMost;
 use super::facts::{Fact, Facts};
-use crate::ir::{Block, Definitions, FloatOp, Function, Inst, IntOp, Op, Rounding, Type};
+use crate::ir::{Block, Definitions, FloatOp, FloatTest, Function, Inst, IntOp, Op, Rounding, Type};
+use crate::options::BlockShape;
 
 const FRACTION_BITS: u32 = 23;
 const SMALLEST: f32 = f32::from_bits(1);
@@ -53,30 +55,80 @@ impl Fact for Range {
     }
 }
 
-impl Range {
-    pub fn find(f: &Function, blocks: &[Block]) -> Facts<Self> {
-        let definitions = f.definitions(blocks);
-        Facts::find(f, |inst, args: &[Self]| match (inst.op, args) {
-            _ if f.ty(inst.results[0]) != Type::I32 => Self::UNKNOWN,
-            _ if let Some(part) = part_of_split(f, &definitions, inst, args) => part,
+/// How the range of a function's values follows from those of their operands.
+pub struct RangeRules<'a> {
+    f: &'a Function,
+    definitions: Definitions<'a>,
+    bounds: Facts<AtMost>,
+}
+
+impl<'a> RangeRules<'a> {
+    pub fn new(f: &'a Function, blocks: &[Block], shape: BlockShape) -> Self {
+        Self { f, definitions: f.definitions(blocks), bounds: AtMost::find(f, shape) }
+    }
+
+    pub fn find(&self) -> Facts<Range> {
+        Facts::find(self.f, |inst, args| self.of_result(inst, args))
+    }
+
+    pub fn of_result(&self, inst: &Inst, args: &[Range]) -> Range {
+        let f = self.f;
+        match (inst.op, args) {
+            _ if f.ty(inst.results[0]) != Type::I32 => Range::UNKNOWN,
+            _ if let Some(part) = part_of_split(f, &self.definitions, inst, args) => part,
             (Op::Float(op @ (FloatOp::Mul | FloatOp::Fma)), _) if inst.args[0] == inst.args[1] => {
-                let size = Self::after(FloatOp::Abs, args);
-                Self::after(op, &[size, size, args[args.len() - 1]])
+                let size = args[0].size();
+                Range::after(op, &[size, size, args[args.len() - 1]])
             }
-            (Op::Float(op), _) => Self::after(op, args),
+            (Op::Float(op), _) => Range::after(op, args),
             (Op::DirectedFma(_), _) => {
-                let Self { low, high, may_be_nan, .. } = Self::after(FloatOp::Fma, args);
-                Self::around([low.next_down(), high.next_up()], may_be_nan)
+                let Range { low, high, may_be_nan, .. } = Range::after(FloatOp::Fma, args);
+                Range::around([low.next_down(), high.next_up()], may_be_nan)
             }
             (Op::Select, &[_, yes, no]) => yes.or(no),
+            (Op::IntToFloat { .. }, _) if let AtMost(Some(most)) = self.bounds.of(f, inst.args[0]) => {
+                Range::around([0.0, most as f32], false).at_least(1.0)
+            }
             (Op::IntToFloat { .. }, _) => {
-                Self::around([-1, 1].map(|sign| sign as f32 * u64::MAX as f32), false).at_least(1.0)
+                Range::around([-1, 1].map(|sign| sign as f32 * u64::MAX as f32), false).at_least(1.0)
             }
             (Op::Int(IntOp::Shl), _) if f.constant(inst.args[1]) == Some(FRACTION_BITS.into()) => {
-                Self { may_be_nan: false, ..Self::UNKNOWN.at_least(f32::MIN_POSITIVE) }
+                Range { may_be_nan: false, ..Range::UNKNOWN.at_least(f32::MIN_POSITIVE) }
             }
-            _ => Self::UNKNOWN,
-        })
+            _ => Range::UNKNOWN,
+        }
+    }
+}
+
+impl Range {
+    /// The outcome of a comparison, if it is the same for all values of both ranges.
+    pub fn decides(self, test: FloatTest, other: Self) -> Option<bool> {
+        let are_numbers = !self.may_be_nan && !other.may_be_nan;
+        let (is_below, is_above) = (self.high < other.low, self.low > other.high);
+        let (always, never) = match test {
+            FloatTest::Equal => (false, is_below || is_above),
+            FloatTest::NotEqual => (is_below || is_above, false),
+            FloatTest::Less => (is_below, self.low >= other.high),
+            FloatTest::LessEqual => (self.high <= other.low, is_above),
+            FloatTest::Unordered => (false, are_numbers),
+        };
+        (never || (always && are_numbers)).then_some(!never)
+    }
+
+    /// The range of the absolute value.
+    pub fn size(self) -> Self {
+        Self { low: self.distance_from_zero(), high: self.high.max(-self.low), ..self }
+    }
+
+    /// What is left for a value that is known to lie from `low` to `high`.
+    pub fn within(self, low: f32, high: f32) -> Self {
+        let all = Self { low: self.low.max(low), high: self.high.min(high), may_be_nan: false, ..self };
+        Self { most: all.most.min(all.size().high), ..all }.at_least(all.distance_from_zero())
+    }
+
+    /// The same for one whose absolute value is known to lie in `size`.
+    pub fn with_size(self, size: Self) -> Self {
+        self.within(-size.high, size.high).at_least(size.least)
     }
 
     pub fn may_be_subnormal(self) -> bool {
@@ -107,7 +159,7 @@ impl Range {
                 Self { most: a.most.sqrt(), ..all }
             }
             FloatOp::Neg => a.negated(),
-            FloatOp::Abs => Self { low: a.distance_from_zero(), high: a.high.max(-a.low), ..a },
+            FloatOp::Abs => a.size(),
             FloatOp::Flush => {
                 let ends = [a.low, a.high].map(|it| if it.is_subnormal() { 0.0 } else { it });
                 Self { low: ends[0], high: ends[1], ..a }.at_least(f32::MIN_POSITIVE)
@@ -155,7 +207,7 @@ impl Range {
         Self { least: self.least.max(size).min(f32::MAX), ..self }
     }
 
-    fn or(self, other: Self) -> Self {
+    pub fn or(self, other: Self) -> Self {
         Self {
             low: self.low.min(other.low),
             high: self.high.max(other.high),

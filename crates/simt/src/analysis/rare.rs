@@ -2,51 +2,44 @@
 //!
 //! They are most of a sine's code, and should not decide how the rest is compiled.
 
-use cranelift_entity::SecondaryMap;
-
 use super::Order;
-use crate::ir::{Block, FloatOp, FloatTest, Function, Op, Set, Type, Value};
+use crate::ir::{Block, Definitions, FloatOp, FloatTest, Function, Inst, Op, Set, Type, Value};
 
 /// Few numbers that are tested against a bound this large reach it.
 const HUGE: f64 = 1e5;
 
 pub fn rare_blocks(f: &Function, order: &Order) -> Set<Block> {
-    // For each condition, its unlikely outcome.
-    let mut unlikely: SecondaryMap<Value, Option<bool>> = SecondaryMap::new();
-    let mut magnitudes = Set::new();
+    let definitions = f.definitions(&order.blocks);
     let (mut usual, mut rare): (Set<Block>, _) = (f.entries.iter().copied().collect(), Set::new());
     for &block in &order.blocks {
         let data = &f.blocks[block];
-        for inst in &data.insts {
-            let is_bound = |bound: usize| {
-                is_huge(f, inst.args[bound]) && magnitudes.contains(inst.args[1 - bound])
-            };
-            let outcome = match inst.op {
-                Op::FloatCompare(FloatTest::Unordered) => true,
-                Op::FloatCompare(FloatTest::Equal) if is_bound(1) => true,
-                Op::FloatCompare(FloatTest::Less | FloatTest::LessEqual)
-                    if is_bound(0) || is_bound(1) =>
-                {
-                    is_bound(0)
-                }
-                Op::Float(FloatOp::Abs) => {
-                    magnitudes.insert(inst.results[0]);
-                    continue;
-                }
-                _ => continue,
-            };
-            unlikely[inst.results[0]] = Some(outcome);
-        }
         if !usual.contains(block) {
             rare.insert(block);
             continue;
         }
-        let avoided =
-            data.end.condition().and_then(|it| unlikely[it]).map(|holds| usize::from(!holds));
+        let test = data.end.condition().and_then(|it| definitions[it]);
+        let unlikely = test.and_then(|it| rare_outcome(f, &definitions, it));
+        let avoided = unlikely.map(|holds| usize::from(!holds));
         let edges = data.end.successors().enumerate();
         usual.extend(edges.filter(|&(index, _)| Some(index) != avoided).map(|(_, to)| to));
     }
     rare
+}
+
+/// What a comparison gives only for such numbers.
+pub fn rare_outcome(f: &Function, definitions: &Definitions<'_>, inst: &Inst) -> Option<bool> {
+    let is_bound = |bound: usize| {
+        is_huge(f, inst.args[bound])
+            && definitions[inst.args[1 - bound]].is_some_and(|it| it.op == Op::Float(FloatOp::Abs))
+    };
+    match inst.op {
+        Op::FloatCompare(FloatTest::Unordered) => Some(true),
+        Op::FloatCompare(FloatTest::Equal) if is_bound(1) => Some(true),
+        Op::FloatCompare(FloatTest::Less | FloatTest::LessEqual) if is_bound(0) || is_bound(1) => {
+            Some(is_bound(0))
+        }
+        _ => None,
+    }
 }
 
 fn is_huge(f: &Function, value: Value) -> bool {

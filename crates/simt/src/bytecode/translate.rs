@@ -234,6 +234,7 @@ impl Translator<'_> {
             | Op::Tell(_) => {
                 unreachable!("a pass takes out {:?}", inst.op)
             }
+            Op::Shortcut(_) => unreachable!("the interpreter takes no shortcuts"),
             Op::ToGeneric(_) | Op::FromGeneric(_) | Op::Pending(_) | Op::Call(_) => {
                 unreachable!("a pass spells out {:?}", inst.op)
             }

@@ -112,6 +112,7 @@ fn is_well_typed(f: &Function, inst: &Inst) -> bool {
         (Op::Elect, [], [Type::I1]) | (Op::TrapIf(_), [Type::I1], []) => true,
         (Op::Count(_), [Type::I1], []) | (Op::Measure(_), [Type::I1, _], []) => true,
         (Op::Check(_), _, taints) => taints.iter().all(|&ty| ty == Type::I1),
+        (Op::Shortcut(_), args, results) => args.iter().chain(results).all(|&ty| ty == Type::I1),
         (Op::FirstLane, &[all], &[one]) => all == one,
         (Op::Service(_), args, [Type::I64]) => args.iter().all(|&ty| ty == Type::I64),
         (Op::Collective(_), [Type::I32, _, Type::I32], [Type::I32]) => true,

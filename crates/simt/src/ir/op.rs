@@ -57,6 +57,8 @@ pub enum Op {
     /// `(address, distance)`: hints that memory so far beyond the address will be wanted.
     Prefetch,
     Fence(Fence),
+    /// Made only for LLVM, by [`crate::passes::optimize::shortcuts`].
+    Shortcut(Shortcut),
     /// Takes and gives 64-bit values.
     Service(Service),
     /// The lanes that run this instruction together.
@@ -325,6 +327,17 @@ impl Access {
     pub fn volatile(self) -> Self {
         Self { volatile: true, ..self }
     }
+}
+
+/// How a gang chooses its way. Each result is the same in all lanes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Shortcut {
+    /// Whether to try one.
+    IsOpen,
+    /// `(conditions...)`: whether all hold in all active lanes.
+    Holds,
+    /// None is to be tried for a while.
+    Close,
 }
 
 /// What the checks need to know, and the code does not.

@@ -56,9 +56,11 @@ impl Emitter<'_> {
         }
         let ty = self.f.ty(inst.results[0]);
         let operand = |(index, &arg): (usize, &Value)| match self.lanes(arg) {
-            lanes if inst.op == Op::Select && index == 0 => {
-                lanes.as_uniform().unwrap_or_else(|| self.condition(lanes, ty.bits()))
-            }
+            lanes if inst.op == Op::Select && index == 0 => match lanes.as_uniform() {
+                // LLVM would branch for each register, and take the formulas around it apart.
+                Some(_) => self.bits_to_vector(self.bits(arg), ty.bits()),
+                None => self.condition(lanes, ty.bits()),
+            },
             _ => self.vector(arg),
         };
         let args: Regs = inst.args.iter().enumerate().map(operand).collect();

@@ -74,8 +74,16 @@ impl Emitter<'_> {
             self.for_each_lane(|lane| _ = one(lane));
             None
         };
-        if let Some(tally) = self.tally.filter(|it| it.result == inst.results[0]) {
-            self.tally_or(tally, address, operands[0], || _ = one_by_one());
+        let tally = self.tally.filter(|it| it.result == inst.results[0]);
+        if tally.is_some() || self.has_totals(inst) {
+            let directly = || match tally {
+                Some(tally) => self.tally_or(tally, address, operands[0], || _ = one_by_one()),
+                None => _ = one_by_one(),
+            };
+            match self.has_totals(inst) {
+                true => self.add_to_totals_or(inst, address, directly),
+                false => directly(),
+            }
             return ty.times(self.width).of(0);
         }
         let reread = self.reread(inst, address);

@@ -9,7 +9,7 @@ use super::entry::OnSuspend;
 use super::lanes::{Mask, Parts, from_parts, part_types};
 use super::writer::{Label, Memory, Odds, Reg, Ty};
 use super::{Emitter, masks};
-use crate::ir::{Block, Set, Terminator};
+use crate::ir::{Block, Op, Set, Terminator};
 
 /// With more parameters to blend than this, an edge first tests whether it has any lanes. In
 /// the widest gangs it always does.
@@ -182,7 +182,10 @@ impl Emitter<'_> {
             }
             Terminator::Branch(condition, _) => {
                 let arms = [w.label(), w.label()];
-                w.branch(self.first_lane(*condition), Odds::Unknown, arms[0], arms[1]);
+                let test = self.facts.definitions[*condition];
+                let is_shortcut = test.is_some_and(|it| matches!(it.op, Op::Shortcut(_)));
+                let odds = if is_shortcut { Odds::Mostly } else { Odds::Unknown };
+                w.branch(self.first_lane(*condition), odds, arms[0], arms[1]);
                 for (index, arm) in arms.into_iter().enumerate() {
                     w.start(arm);
                     follow(region, index);

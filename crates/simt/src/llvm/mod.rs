@@ -13,6 +13,7 @@ mod check;
 mod context;
 mod control;
 mod count;
+mod counters;
 mod debug;
 mod demanded;
 mod division;
@@ -30,6 +31,7 @@ mod records;
 mod rereads;
 mod rows;
 mod scratch;
+mod shortcuts;
 mod slices;
 mod spans;
 mod state;
@@ -55,6 +57,7 @@ use crate::ir::{Fence, Function, Inst, IntOp, Op, Value};
 use crate::options::{Isa, Options};
 use crate::pipeline::Memory;
 use crate::runtime::Layout;
+use crate::runtime::totals::Counters;
 use crate::schedule::Scheduled;
 use cache::Streams;
 use context::{Context, Gang};
@@ -112,7 +115,7 @@ pub fn emit(
         true => PASSES,
         false => UNOPTIMIZED_PASSES,
     };
-    let pointers = e.guards.proofs.pointers;
+    let (pointers, counters) = (e.guards.proofs.pointers, e.counters);
     let matrix_instructions = e.matrix_instructions;
     Compiled {
         llvm_ir: w.finish(&format!("{signature} {}{attachment}", attributes(options.isa)))
@@ -123,6 +126,7 @@ pub fn emit(
             gathers,
             matrix_instructions,
             pointers,
+            counters,
             sites,
             ..memory.into_layout(kernel, &order)
         },
@@ -167,6 +171,7 @@ struct Emitter<'a> {
     at_barrier: Option<Reg>,
     /// Where the current region adds up its last atomic, if it does.
     tally: Option<Tally>,
+    counters: Option<Counters>,
     streams: Option<Streams>,
     /// Those of the current block.
     loaded: Vec<Loaded>,
@@ -191,6 +196,8 @@ impl<'a> Emitter<'a> {
         let facts = Facts::new(kernel, order, flow, options);
         let guards = Guards::new(f, &order.blocks, memory, options);
         let tests = Tests::new(w, context.block, guards.proofs.pointers.len());
+        let may_defer = options.optimize && !options.debug && kernel.lockstep;
+        let counters = may_defer.then(|| counters::find(f, order, &guards.proofs, &facts.strides, &facts.used));
         Self {
             w,
             kernel,
@@ -215,6 +222,7 @@ impl<'a> Emitter<'a> {
             debug: None,
             at_barrier: None,
             tally: None,
+            counters: counters.flatten(),
             streams: None,
             loaded: Vec::new(),
         }
@@ -237,6 +245,7 @@ impl<'a> Emitter<'a> {
             Op::Count(site) => return self.count(site, inst),
             Op::Measure(site) => return self.measure(site, inst),
             Op::TrapIf(trap) => return self.trap_if(inst.args[0], trap, inst.offset),
+            Op::Shortcut(step) => return self.shortcut(step, inst),
             Op::Prefetch => return self.prefetch(inst),
             Op::FirstLane => Lanes::uniform(self.in_lowest_lane(inst.args[0])),
             Op::Elect => {

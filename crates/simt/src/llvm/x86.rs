@@ -66,14 +66,28 @@ impl Emitter<'_> {
                 Some(self.unless_nan(self.vector(no), self.vector(yes)))
             }
             (Op::FloatToWord(rounding), &[a], _) => Some(self.to_words(self.vector(a), rounding)),
+            (Op::FloatToInt { signed: true }, &[a], Isa::Avx512)
+                if [ty, self.f.ty(a)] == [Type::I32; 2]
+                    && let Some(inner) = self.facts.definitions[a]
+                    && let Op::Float(FloatOp::ToIntegral(rounding)) = inner.op =>
+            {
+                Some(self.round_to_words(self.reals(self.vector(inner.args[0])), rounding))
+            }
             _ => None,
         }
     }
 
-    /// The processor gives the least integer for all that is out of range.
     fn to_words(&self, bits: Reg, rounding: Rounding) -> Reg {
         let (w, x) = (self.w, self.reals(bits));
-        let words = match self.options.isa {
+        let words = self.round_to_words(x, rounding);
+        let is_above = w.compare(Test::Oge, x, real(w, x.ty, 2f32.powi(31)));
+        w.select(w.compare(Test::Uno, x, x), 0, w.select(is_above, i32::MAX, words))
+    }
+
+    /// The processor gives the least integer for all that is out of range.
+    fn round_to_words(&self, x: Reg, rounding: Rounding) -> Reg {
+        let w = self.w;
+        match self.options.isa {
             Isa::Avx512 => self.by_register(&[x], |parts| {
                 let (ty, mode) = (Ty::I32.times(16), rounding_operand(rounding));
                 let operands = [parts[0], ty.of(0), Ty::int(16).of(-1), mode];
@@ -82,9 +96,7 @@ impl Emitter<'_> {
             _ => self.by_register(&[rounded_for_truncation(w, x, rounding)], |parts| {
                 w.call_with(Some(Ty::I32.times(8)), "llvm.x86.avx.cvtt.ps2dq.256", parts, "")
             }),
-        };
-        let is_above = w.compare(Test::Oge, x, real(w, x.ty, 2f32.powi(31)));
-        w.select(w.compare(Test::Uno, x, x), 0, w.select(is_above, i32::MAX, words))
+        }
     }
 
     fn replaces_nan(&self, test: Value, x: Value) -> bool {

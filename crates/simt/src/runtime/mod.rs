@@ -9,6 +9,7 @@ pub mod check;
 pub mod count;
 pub mod reach;
 pub mod service;
+pub mod totals;
 
 use std::ops::Range;
 
@@ -63,6 +64,8 @@ pub struct Layout {
     pub matrix_instructions: Vec<Instruction>,
     /// What a launch must vouch for. If it cannot, it needs code that trusts none.
     pub pointers: Vec<reach::Pointer>,
+    /// What the code can keep [`BlockContext::totals`] for.
+    pub counters: Option<totals::Counters>,
     /// The accesses whose addresses are tested.
     pub sites: Vec<reach::Site>,
     /// What the code asks of [`Service::Asynchronous`].
@@ -191,9 +194,13 @@ pub struct BlockContext {
     pub measure: unsafe extern "C" fn(*mut BlockContext, *const check::Report),
     /// One for each of [`Layout::counted`].
     pub counters: *mut count::Counter,
+    /// The worker's, if there are [`Layout::counters`].
+    pub totals: *mut totals::Totals,
     /// How many bytes of output a block stores before it goes past the cache, from 1 to 2^62. A block
     /// that comes to do so sets this to 0, and the runtime must then fence its stores.
     pub cached_bytes: u64,
+    /// The code's own count of the tries for which it avoids its shortcuts. It starts at 0.
+    pub shortcut_pause: u32,
     /// `%ctaid`
     pub block_id: [u32; 3],
     /// `%nctaid`

@@ -11,6 +11,7 @@ pub mod products;
 pub mod ranges;
 pub mod records;
 pub mod reroll;
+pub mod shortcuts;
 pub mod simplify;
 mod slopes;
 pub mod stragglers;

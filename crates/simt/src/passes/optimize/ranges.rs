@@ -1,38 +1,61 @@
-//! Drops the flushes, clamps and tests for NaN that [a value's range](Range) makes idle.
+//! Drops the flushes, clamps and tests that [a value's range](Range) makes idle.
 //!
 //! Under `--use_fast_math` each operation flushes its operands and its result.
 
-use crate::analysis::{Cfg, Range};
-use crate::ir::{FloatOp, FloatTest, Function, Inst, Op, Type};
+use smallvec::SmallVec;
+
+use crate::analysis::{Cfg, Range, RangeRules};
+use crate::ir::{Builder, FloatOp, FloatTest, Function, Inst, Op, Rounding, Type, Value};
+use crate::options::BlockShape;
 
 /// Returns whether it changed anything.
-pub fn run(f: &mut Function) -> bool {
+pub fn run(f: &mut Function, shape: BlockShape) -> bool {
     let blocks = Cfg::new(f).blocks;
-    let is_candidate = |f: &Function, inst: &Inst| {
+    let is_candidate = |inst: &Inst| {
         use FloatOp::*;
         matches!(
             inst.op,
-            Op::Float(Flush | AtLeast | AtMost) | Op::FloatCompare(FloatTest::Unordered)
-        ) && f.ty(inst.args[0]) == Type::I32
+            Op::Float(Flush | AtLeast | AtMost)
+                | Op::FloatCompare(FloatTest::Unordered)
+                | Op::FloatToWord(_)
+        )
     };
-    if !blocks.iter().flat_map(|&it| &f.blocks[it].insts).any(|inst| is_candidate(f, inst)) {
+    if !blocks.iter().flat_map(|&it| &f.blocks[it].insts).any(is_candidate) {
         return false;
     }
-    let (ranges, never, mut changed) = (Range::find(f, &blocks), f.int(Type::I1, 0), false);
+    let (facts, mut changed) = (RangeRules::new(f, &blocks, shape).find(), false);
     for block in blocks {
-        let mut insts = std::mem::take(&mut f.blocks[block].insts);
-        for inst in insts.iter_mut().filter(|inst| is_candidate(f, inst)) {
-            let [a, b] = [0, inst.args.len() - 1].map(|at| ranges.of(f, inst.args[at]));
-            let same = match inst.op {
-                Op::Float(FloatOp::Flush) if !a.may_be_subnormal() => inst.args[0],
-                Op::Float(FloatOp::AtLeast) if a.low >= b.high => inst.args[0],
-                Op::Float(FloatOp::AtMost) if a.high <= b.low => inst.args[0],
-                Op::FloatCompare(_) if !a.may_be_nan && !b.may_be_nan => never,
-                _ => continue,
-            };
-            (*inst, changed) = (Inst::copy(inst.results[0], same), true);
+        for mut inst in std::mem::take(&mut f.blocks[block].insts) {
+            if is_candidate(&inst) || matches!(inst.op, Op::FloatCompare(_)) {
+                let ranges: SmallVec<[Range; 2]> = inst.args.iter().map(|&it| facts.of(f, it)).collect();
+                let b = Builder::new(f, block);
+                b.offset.set(inst.offset);
+                if let Some(same) = simpler(&b, inst.op, &inst.args, &ranges) {
+                    (inst, changed) = (Inst::copy(inst.results[0], same), true);
+                }
+            }
+            f.blocks[block].insts.push(inst);
         }
-        f.blocks[block].insts = insts;
     }
     changed
+}
+
+/// An operation's result, if operands in these ranges have a shorter way to it.
+pub fn simpler(b: &Builder<'_>, op: Op, args: &[Value], ranges: &[Range]) -> Option<Value> {
+    let x = args.first().copied().filter(|&it| b.ty(it) == Type::I32)?;
+    match (op, ranges) {
+        (Op::Float(FloatOp::Flush), [a]) if !a.may_be_subnormal() => Some(x),
+        (Op::Float(FloatOp::Abs), [a]) if a.low > 0.0 && !a.may_be_nan => Some(x),
+        (Op::Float(FloatOp::AtLeast), [a, bound]) if a.low >= bound.high => Some(x),
+        (Op::Float(FloatOp::AtMost), [a, bound]) if a.high <= bound.low => Some(x),
+        (Op::FloatCompare(test), &[a, other]) => Some(b.int(Type::I1, a.decides(test, other)?.into())),
+        (Op::FloatToWord(rounding), [a]) if !a.may_be_nan && a.size().high < i32::MAX as f32 => {
+            let whole = match rounding {
+                Rounding::Zero => x,
+                _ => b.unary(Op::Float(FloatOp::ToIntegral(rounding)), x),
+            };
+            Some(b.unary(Op::FloatToInt { signed: true }, whole))
+        }
+        _ => None,
+    }
 }
