@@ -6,7 +6,7 @@ use super::Emitter;
 use super::lanes::Lanes;
 use super::opcodes::{Cast, Intrinsic, Test};
 use super::writer::{Memory, Odds, Reg, Ty, Writer};
-use crate::ir::{Space, Special, Value};
+use crate::ir::{IntOp, Op, Space, Special, Value};
 use crate::options::BlockShape;
 use crate::runtime::check::Report;
 use crate::runtime::{BlockContext, Debugger, Exchange, Service, Trap, WARP};
@@ -253,10 +253,16 @@ impl Emitter<'_> {
     }
 
     pub fn trap_if(&self, condition: Value, trap: Trap, offset: u32) {
-        let (w, [failed, after]) = (self.w, [(); 2].map(|()| self.w.label()));
-        let culprits = w.and(self.bits(condition), self.mask.bits);
-        w.branch(w.eq(culprits, 0), Odds::NearlyAlways, after, failed);
-        w.start(failed);
+        let (w, after) = (self.w, self.w.label());
+        // Each part of a conjunction is only computed if those before it hold somewhere.
+        let parts = self.facts.definitions[condition].filter(|it| it.op == Op::Int(IntOp::And));
+        let mut culprits = self.mask.bits;
+        for &part in parts.map_or(&[condition][..], |it| &it.args) {
+            let suspected = w.label();
+            culprits = w.and(self.bits(part), culprits);
+            w.branch(w.eq(culprits, 0), Odds::NearlyAlways, after, suspected);
+            w.start(suspected);
+        }
         self.trap(trap, offset);
         w.start(after);
     }

@@ -11,6 +11,10 @@ pub fn arithmetic(b: &Builder<'_>, op: FloatOp, args: &[Value], rounding: Roundi
     let ty = b.ty(args[0]);
     match (op, args) {
         _ if rounding == Rounding::Nearest => b.emit(Op::Float(op), args, ty),
+        (FloatOp::Add | FloatOp::Sub, &[x, y]) if ty == Type::I32 => {
+            let y = if op == FloatOp::Sub { b.fneg(y) } else { y };
+            b.emit(Op::DirectedFma(rounding), &[x, b.real(ty, 1.0), y], ty)
+        }
         (FloatOp::Add, &[x, y]) => add(b, x, y, rounding),
         (FloatOp::Sub, &[x, y]) => add(b, x, b.fneg(y), rounding),
         (FloatOp::Fma, _) if ty == Type::I32 => b.emit(Op::DirectedFma(rounding), args, ty),
@@ -72,7 +76,7 @@ fn sign_zero_sum(b: &Builder<'_>, sum: Value, x: Value, y: Value, rounding: Roun
     b.select(b.feq(sum, 0.0), b.and(b.or(x, y), b.ty(sum).sign_bit()), sum)
 }
 
-fn add(b: &Builder<'_>, x: Value, y: Value, rounding: Rounding) -> Value {
+pub fn add(b: &Builder<'_>, x: Value, y: Value, rounding: Rounding) -> Value {
     let (sum, error) = two_sum(b, x, y);
     correct(b, sign_zero_sum(b, sum, x, y, rounding), error, rounding)
 }

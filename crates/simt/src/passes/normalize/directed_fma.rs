@@ -21,7 +21,9 @@ pub fn run(f: &mut Function) {
         let is_small = magnitude(y)
             .zip(magnitude(z))
             .is_some_and(|(y, z)| 1.0 <= y && 2.0 * y <= z && z < 1e30);
-        let result = if is_small && between_0_and_1.contains(x) {
+        let result = if b.constant(y) == Some(1f32.to_bits().into()) {
+            directed::add(b, x, z, rounding)
+        } else if is_small && between_0_and_1.contains(x) {
             let nearest = b.fma(x, y, z);
             let error = b.fma(x, y, b.fsub(z, nearest));
             let is_positive = b.constant(z).is_some_and(|bits| bits >> 31 == 0);

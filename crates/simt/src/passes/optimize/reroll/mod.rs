@@ -29,7 +29,8 @@ struct Plan {
     proof: Proof,
     terms: Terms,
     unrolled: i64,
-    indices: Vec<Index>,
+    /// Each with its [bound](proof::bound_of).
+    indices: Vec<(Index, Option<Term>)>,
     /// Whether those must hold for one step beyond the last trip.
     looks_ahead: bool,
 }
@@ -71,12 +72,15 @@ fn plan(f: &Function, order: &Order, definitions: &Definitions<'_>, pair: Pair) 
     }
     (t.assumed, t.looks_ahead) = (Vec::new(), false);
     let proof = proof::prove(f, &pair, &escaping, &mut t)?;
+    let assumed = std::mem::take(&mut t.assumed);
+    let bounded = |index: Index| (index, proof::bound_of(&mut t, index, proof.trips).filter(|_| !t.looks_ahead));
+    let indices = assumed.into_iter().map(bounded).collect();
     Some(Plan {
         pair,
         proof,
         terms: t.terms,
         unrolled: t.unrolled,
-        indices: t.assumed,
+        indices,
         looks_ahead: t.looks_ahead,
     })
 }
@@ -114,23 +118,27 @@ fn count_trips(f: &mut Function, block: Block, offset: u32, plan: &Plan) -> Valu
     let trips = value(plan.proof.trips);
     // With fewer trips, the remainder's loop always made them all.
     let was_unrolled = b.not(b.ult(b.sub(trips, 1), plan.unrolled - 1));
-    let refuse = |it| b.push(Op::TrapIf(Trap::IndexOverflow), &[b.and(was_unrolled, it)], &[]);
+    let refuse = |suspect: Option<Value>, fails: Value| {
+        let fails = b.and(was_unrolled, fails);
+        b.push(Op::TrapIf(Trap::IndexOverflow), &[suspect.map_or(fails, |it| b.and(it, fails))], &[]);
+    };
     if let Some(Limit { start, step, bound, is_inclusive }) = plan.proof.limit {
         let [start, step, bound] = [start, step, bound].map(&mut value);
         let goes_on =
             |index| if is_inclusive { b.not(b.slt(bound, index)) } else { b.slt(index, bound) };
         let wraps = goes_on(b.add(start, b.mul(trips, step)));
-        refuse(b.or(b.or(b.not(goes_on(start)), b.slt(step, 1)), wraps));
+        refuse(None, b.or(b.or(b.not(goes_on(start)), b.slt(step, 1)), wraps));
     }
     let steps = if plan.looks_ahead { trips } else { b.sub(trips, 1) };
     let tested = plan.proof.limit.map(|it| Index { start: it.start, step: it.step, signed: true });
-    for &Index { start, step, signed } in plan.indices.iter().filter(|&&it| Some(it) != tested) {
+    for &(Index { start, step, signed }, bound) in plan.indices.iter().filter(|it| Some(it.0) != tested) {
         let [start, step] = [start, step].map(&mut value);
         let [least, greatest] = if signed { [i32::MIN, i32::MAX] } else { [0, -1] };
         let falls = b.slt(step, 0);
         let room = b.select(falls, b.sub(start, least), b.sub(b.like(start, greatest), start));
         let size = b.select(falls, b.neg(step), step);
-        refuse(b.ult(b.binary(Op::Int(IntOp::Div { signed: false }), room, size), steps));
+        let suspect = bound.map(|it| b.not(b.slt(start, value(it))));
+        refuse(suspect, b.ult(b.binary(Op::Int(IntOp::Div { signed: false }), room, size), steps));
     }
     trips
 }

@@ -7,7 +7,7 @@ use smallvec::{SmallVec, smallvec};
 
 use super::pair::{Guarded, Pair, Path};
 use super::terms::{Atom, Moment, Term};
-use super::trace::Tracer;
+use super::trace::{Index, Tracer};
 use crate::ir::{Function, IntOp, IntTest, Op, Type, Value};
 
 /// A longer loop that goes on while `start + trips * step` is below `bound`, or at it.
@@ -185,6 +185,15 @@ fn limit_of(t: &mut Tracer<'_>, goes_on: Test, trips: Term) -> Option<Limit> {
     let is_quotient = as_quotient(t, further).contains(&[distance, step]);
     let limit = Limit { start, step, bound, is_inclusive: !holds };
     (is_quotient && t.terms.is_steady(bound)).then_some(limit)
+}
+
+/// A bound that a rising index stays below for all `trips`, if it starts below it.
+pub fn bound_of(t: &mut Tracer<'_>, index: Index, trips: Term) -> Option<Term> {
+    t.terms.constant(index.step).filter(|&step| step > 0 && index.signed)?;
+    let further = t.terms.plus(trips, -1);
+    let [distance, _] = as_quotient(t, further).into_iter().find(|it| it[1] == index.step)?;
+    let last = t.terms.add(distance, 1, index.start);
+    Some(t.terms.plus(last, 1))
 }
 
 /// The ways to read a term as an unsigned dividend and divisor.
