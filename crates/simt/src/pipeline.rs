@@ -16,7 +16,7 @@ use crate::passes::instrument::check;
 use crate::passes::normalize::*;
 use crate::passes::optimize::{
     branches, interleave, joins, prefetch, products, ranges, reroll, shortcuts, simplify, textures,
-    thread_index,
+    thread_index, whole_gangs,
 };
 use crate::runtime::check::{Checks, Site};
 use crate::runtime::service::asynchronous::Request;
@@ -183,6 +183,9 @@ pub fn prepare(
         join_records(f, &scope, passes);
     }
     if may_copy && !options.debug {
+        if scheduled.gangs.are_full() && scheduled.regions[0].busy.is_none() {
+            passes.run("whole_gangs", f, |f| whole_gangs::run(f, &scope));
+        }
         // The test that ends a region early must stay where it is.
         let regions = (0..f.entries.len()).filter(|&it| scheduled.regions[it].busy.is_none());
         passes.run("shortcuts", f, |f| shortcuts::run(f, scheduled.gangs, regions));

@@ -1,9 +1,10 @@
-//! Guesses which blocks hardly ever run: those for NaNs, infinities and huge numbers.
+//! Guesses which blocks hardly ever run: those for NaNs, infinities and huge numbers, and for
+//! the edge of a grid.
 //!
 //! They are most of a sine's code, and should not decide how the rest is compiled.
 
 use super::Order;
-use crate::ir::{Block, Definitions, FloatOp, FloatTest, Function, Inst, Op, Set, Type, Value};
+use crate::ir::{Block, Definitions, FloatOp, FloatTest, Function, Inst, Op, Set, Shortcut, Type, Value};
 
 /// Few numbers that are tested against a bound this large reach it.
 const HUGE: f64 = 1e5;
@@ -26,13 +27,14 @@ pub fn rare_blocks(f: &Function, order: &Order) -> Set<Block> {
     rare
 }
 
-/// What a comparison gives only for such numbers.
+/// What a test gives only in such cases.
 pub fn rare_outcome(f: &Function, definitions: &Definitions<'_>, inst: &Inst) -> Option<bool> {
     let is_bound = |bound: usize| {
         is_huge(f, inst.args[bound])
             && definitions[inst.args[1 - bound]].is_some_and(|it| it.op == Op::Float(FloatOp::Abs))
     };
     match inst.op {
+        Op::Shortcut(Shortcut::IsWhole) => Some(false),
         Op::FloatCompare(FloatTest::Unordered) => Some(true),
         Op::FloatCompare(FloatTest::Equal) if is_bound(1) => Some(true),
         Op::FloatCompare(FloatTest::Less | FloatTest::LessEqual) if is_bound(0) || is_bound(1) => {

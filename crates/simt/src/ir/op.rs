@@ -332,6 +332,8 @@ impl Access {
 /// How a gang chooses its way. Each result is the same in all lanes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Shortcut {
+    /// `(condition)`: whether it holds in all active lanes.
+    IsWhole,
     /// Whether to try one.
     IsOpen,
     /// `(conditions...)`: whether all hold in all active lanes.

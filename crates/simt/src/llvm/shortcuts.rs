@@ -24,6 +24,7 @@ impl Emitter<'_> {
                 w.store(later, pause, Memory::Windows);
                 w.eq(left, 0)
             }
+            Shortcut::IsWhole => w.eq(w.and(w.not(self.bits(inst.args[0])), self.mask.bits), 0),
             Shortcut::Holds => self.all_hold(&inst.args),
             Shortcut::Close => return w.store(Ty::I32.of(PAUSE), pause, Memory::Windows),
         };

@@ -98,7 +98,9 @@ impl Emitter<'_> {
             has_steady_index: self.has_steady_index(inst.args[0]),
             stream: self.stream_of(inst),
         };
-        if ![Some(0), Some(t.record_bytes())].contains(&t.likely_stride) {
+        if ![Some(0), Some(t.record_bytes())].contains(&t.likely_stride)
+            && !self.gathers.borrow().contains(&inst.offset)
+        {
             self.gathers.borrow_mut().push(inst.offset);
         }
         t

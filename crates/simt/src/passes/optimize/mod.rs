@@ -17,3 +17,4 @@ mod slopes;
 pub mod stragglers;
 pub mod textures;
 pub mod thread_index;
+pub mod whole_gangs;
