@@ -191,7 +191,7 @@ pub fn prepare(
         passes.run("shortcuts", f, |f| shortcuts::run(f, scheduled.gangs, regions));
     }
     if may_copy && options.isa == Isa::Avx512 {
-        passes.run("interleave", f, |f| interleave::run(f, &scope));
+        passes.run("interleave", f, |f| interleave::run(f, &scope, options.tuning));
     }
 
     verify(&scheduled.function, Form::Final).map_err(|problem| {

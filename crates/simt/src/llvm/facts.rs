@@ -1,7 +1,7 @@
 //! What is worked out about a function before any of it is emitted.
 
 use super::accumulators::Accumulators;
-use super::{Emitter, bit_selects, load, unrolled, x86};
+use super::{Emitter, bit_selects, load, unrolled};
 use crate::analysis::{
     self, Demand, Flow, Loop, Offsets, Order, Patterns, Rows, RunLength, Slices, Strides, View,
 };
@@ -60,7 +60,7 @@ impl<'a> Facts<'a> {
             runs: RunLength::find(f, flow, row),
             used: order.blocks.iter().flat_map(|&block| f.blocks[block].uses()).collect(),
             accumulators: Accumulators::new(f, order),
-            divider_bound: x86::divider_bound(f, order, flow),
+            divider_bound: analysis::divider_bound(f, order, flow),
             ragged: load::ragged_loops(f, order, &strides),
             bit_selects: match options.isa {
                 Isa::Avx512 => bit_selects::exposed(f, &order.blocks),

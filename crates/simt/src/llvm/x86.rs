@@ -2,14 +2,11 @@
 
 use std::cell::Cell;
 
-use cranelift_entity::SecondaryMap;
-
 use super::arithmetic::rounded_for_truncation;
 use super::opcodes::{Binary, Intrinsic, Test};
 use super::writer::{Reg, Ty, Writer};
 use super::{Emitter, bit_selects};
-use crate::analysis::{Flow, Loop, Order};
-use crate::ir::{FloatOp, FloatTest, Function, Inst, IntOp, Op, Rounding, Set, Type, Value};
+use crate::ir::{FloatOp, FloatTest, Inst, IntOp, Op, Rounding, Type, Value};
 use crate::numeric::Format;
 use crate::options::{Isa, Tuning};
 
@@ -17,8 +14,6 @@ use crate::options::{Isa, Tuning};
 const CURRENT_ROUNDING: i64 = 4;
 /// Has `vrange` keep the sign of the operand that it picks.
 const SIGN_OF_CHOICE: i64 = 4;
-/// About what a register of roots or quotients takes.
-const DIVIDER_CYCLES: i64 = 11;
 const NO_EXCEPTIONS: i64 = 8;
 /// Has `vfixupimm` pass on NaNs, zeros and infinity, and give a NaN for negative numbers.
 const SPECIAL_ROOTS: i64 = 0x0313_0121;
@@ -202,21 +197,6 @@ impl Emitter<'_> {
         let results: Vec<Reg> = (0..self.width).step_by(lanes as usize).map(register).collect();
         w.pick(w.concatenate(&results), 0..self.width)
     }
-}
-
-/// The loops whose trips wait for the divider, while the other units have time to spare.
-pub fn divider_bound(f: &Function, order: &Order, flow: &Flow) -> Set<Loop> {
-    let mut waiting: SecondaryMap<Loop, i64> = SecondaryMap::new();
-    for &block in &order.blocks {
-        let Some(this) = order.loops.innermost[block] else { continue };
-        let is_vector =
-            |inst: &&Inst| inst.results.iter().any(|&it| flow.shape(f, it).stride().is_none());
-        for inst in f.blocks[block].insts.iter().filter(is_vector) {
-            let divides = matches!(inst.op, Op::Float(FloatOp::Div | FloatOp::Sqrt));
-            waiting[this] += if divides { DIVIDER_CYCLES } else { -1 };
-        }
-    }
-    order.loops.all.keys().filter(|&it| waiting[it] > 0).collect()
 }
 
 fn rounding_operand(rounding: Rounding) -> Reg {

@@ -6,8 +6,9 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::analysis::{Flow, Order, Scope};
-use crate::ir::{BlockData, FloatOp, Function, Inst, IntOp, Op, Type, Value};
+use crate::analysis::{Flow, Order, Scope, divider_bound};
+use crate::ir::{BlockData, FloatOp, Function, Inst, IntOp, Op, Set, Type, Value};
+use crate::options::Tuning;
 
 /// A processor sees all of a block with less arithmetic than this.
 const FEWEST_FLOATS: usize = 24;
@@ -26,12 +27,14 @@ struct Machine<'a> {
     width: u32,
 }
 
-pub fn run(f: &mut Function, scope: &Scope) {
+pub fn run(f: &mut Function, scope: &Scope, tuning: Tuning) {
     let order = Order::new(f);
     let flow = Flow::in_scope(f, &order, scope);
+    // No order helps these. On Intel's processors, half of their roots are formulas.
+    let waiting = if tuning == Tuning::Intel { Set::new() } else { divider_bound(f, &order, &flow) };
     for &block in &order.blocks {
         let floats = f.blocks[block].insts.iter().filter(|it| matches!(it.op, Op::Float(_)));
-        if floats.count() < FEWEST_FLOATS {
+        if floats.count() < FEWEST_FLOATS || order.loops.innermost[block].is_some_and(|it| waiting.contains(it)) {
             continue;
         }
         let places = Machine { f, flow: &flow, width: scope.width }.order(&f.blocks[block]);
