@@ -16,8 +16,8 @@ mod turns;
 mod warp;
 
 use std::ops::Range;
-use std::sync::{Arc, OnceLock};
 use std::sync::atomic::AtomicU32;
+use std::sync::{Arc, OnceLock};
 
 pub use failure::Failure;
 pub use frame::{Frame, Multiprocessor, Progress};

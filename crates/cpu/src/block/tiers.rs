@@ -76,7 +76,16 @@ impl Grid {
     fn with_code(&self, code: Arc<Code>, shifts: pointers::Shifts) -> Self {
         let (arguments, workspace) = (self.arguments.clone(), self.workspace.clone());
         let (handover, checked) = (Handover::default(), self.checked.clone());
-        Self { code, shifts, arguments, workspace, handover, checked, counters: OnceLock::new(), ..*self }
+        Self {
+            code,
+            shifts,
+            arguments,
+            workspace,
+            handover,
+            checked,
+            counters: OnceLock::new(),
+            ..*self
+        }
     }
 }
 

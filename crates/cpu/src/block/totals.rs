@@ -79,7 +79,9 @@ impl WorkerTotals {
                 if let terms @ 1.. = sums[group] {
                     sums[group] = 0;
                     // SAFETY: the address is aligned, and a fault on it is caught.
-                    let counters = unsafe { AtomicU128::from_ptr((totals.start as *mut u128).wrapping_add(group)) };
+                    let counters = unsafe {
+                        AtomicU128::from_ptr((totals.start as *mut u128).wrapping_add(group))
+                    };
                     let add = |old| Some(add_each(old, terms, self.counter_bytes));
                     _ = counters.fetch_update(Relaxed, Relaxed, add);
                 }

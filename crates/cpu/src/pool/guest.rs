@@ -47,7 +47,9 @@ impl Pool {
         let Some(blocks) = job.claim(self.threads) else { return false };
         let multiprocessor = Multiprocessor { number: 0, count: self.threads };
         let mut totals = Totals::NONE;
-        with_default_floats(|| frame.0.start(&job, grid, multiprocessor, |_| &raw mut totals, blocks));
+        with_default_floats(|| {
+            frame.0.start(&job, grid, multiprocessor, |_| &raw mut totals, blocks)
+        });
         drop(frame);
         self.retire(&job);
         stream.advance(0);

@@ -179,7 +179,9 @@ impl Worker {
     }
 
     fn finish(&mut self, job: &Arc<Job>, units: u64) {
-        if let (Err(crash), Work::Grid(grid)) = (self.totals.pass_on(self.multiprocessor), &job.work) {
+        if let (Err(crash), Work::Grid(grid)) =
+            (self.totals.pass_on(self.multiprocessor), &job.work)
+        {
             let failure = Failure::Crash(crash.as_the_program_sees_it(job.stream.scope.process));
             job.stream.scope.fail(failure.into_fault(grid, grid.block_id(0, 0)));
         }

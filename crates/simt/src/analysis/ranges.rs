@@ -4,7 +4,9 @@
 
 use super::AtMost;
 use super::facts::{Fact, Facts};
-use crate::ir::{Block, Definitions, FloatOp, FloatTest, Function, Inst, IntOp, Op, Rounding, Type};
+use crate::ir::{
+    Block, Definitions, FloatOp, FloatTest, Function, Inst, IntOp, Op, Rounding, Type,
+};
 use crate::options::BlockShape;
 
 const FRACTION_BITS: u32 = 23;
@@ -86,11 +88,14 @@ impl<'a> RangeRules<'a> {
                 Range::around([low.next_down(), high.next_up()], may_be_nan)
             }
             (Op::Select, &[_, yes, no]) => yes.or(no),
-            (Op::IntToFloat { .. }, _) if let AtMost(Some(most)) = self.bounds.of(f, inst.args[0]) => {
+            (Op::IntToFloat { .. }, _)
+                if let AtMost(Some(most)) = self.bounds.of(f, inst.args[0]) =>
+            {
                 Range::around([0.0, most as f32], false).at_least(1.0)
             }
             (Op::IntToFloat { .. }, _) => {
-                Range::around([-1, 1].map(|sign| sign as f32 * u64::MAX as f32), false).at_least(1.0)
+                Range::around([-1, 1].map(|sign| sign as f32 * u64::MAX as f32), false)
+                    .at_least(1.0)
             }
             (Op::Int(IntOp::Shl), _) if f.constant(inst.args[1]) == Some(FRACTION_BITS.into()) => {
                 Range { may_be_nan: false, ..Range::UNKNOWN.at_least(f32::MIN_POSITIVE) }
@@ -122,7 +127,8 @@ impl Range {
 
     /// What is left for a value that is known to lie from `low` to `high`.
     pub fn within(self, low: f32, high: f32) -> Self {
-        let all = Self { low: self.low.max(low), high: self.high.min(high), may_be_nan: false, ..self };
+        let all =
+            Self { low: self.low.max(low), high: self.high.min(high), may_be_nan: false, ..self };
         Self { most: all.most.min(all.size().high), ..all }.at_least(all.distance_from_zero())
     }
 

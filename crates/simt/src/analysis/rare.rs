@@ -4,7 +4,9 @@
 //! They are most of a sine's code, and should not decide how the rest is compiled.
 
 use super::Order;
-use crate::ir::{Block, Definitions, FloatOp, FloatTest, Function, Inst, Op, Set, Shortcut, Type, Value};
+use crate::ir::{
+    Block, Definitions, FloatOp, FloatTest, Function, Inst, Op, Set, Shortcut, Type, Value,
+};
 
 /// Few numbers that are tested against a bound this large reach it.
 const HUGE: f64 = 1e5;

@@ -27,7 +27,9 @@ pub fn find(
             Op::Load(access) | Op::Store(access) if !access.volatile => access.space,
             Op::Load(access) | Op::Store(access) if access.space == Space::Shared => continue,
             Op::Atomic(_, space) => space,
-            Op::Load(_) | Op::Store(_) | Op::Fence(_) | Op::Service(_) | Op::Matrix(_) => return None,
+            Op::Load(_) | Op::Store(_) | Op::Fence(_) | Op::Service(_) | Op::Matrix(_) => {
+                return None;
+            }
             _ => continue,
         };
         if matches!(space, Space::Global | Space::Generic) {
@@ -71,11 +73,15 @@ impl Emitter<'_> {
 
         w.start(add);
         let sums = w.load(Ty::PTR, w.offset(totals, offset_of!(Totals, sums)), Memory::Windows);
-        let add = |at: Reg, term: Reg| w.store(w.add(w.load(term.ty, at, Memory::Global), term), at, Memory::Global);
+        let add = |at: Reg, term: Reg| {
+            w.store(w.add(w.load(term.ty, at, Memory::Global), term), at, Memory::Global)
+        };
         let own = address.moved(w, w.sub(self.number(sums), start));
         let unrolled = || {
             let terms = self.spread(operand);
-            self.all_addresses(own, false).zip(0..).for_each(|(at, lane)| add(at, w.extract(terms, lane)));
+            self.all_addresses(own, false)
+                .zip(0..)
+                .for_each(|(at, lane)| add(at, w.extract(terms, lane)));
         };
         let by_lane = || {
             let (at, term) = (self.lane_addresses(own), self.by_lane(operand, 1));

@@ -197,7 +197,8 @@ impl<'a> Emitter<'a> {
         let guards = Guards::new(f, &order.blocks, memory, options);
         let tests = Tests::new(w, context.block, guards.proofs.pointers.len());
         let may_defer = options.optimize && !options.debug && kernel.lockstep;
-        let counters = may_defer.then(|| counters::find(f, order, &guards.proofs, &facts.strides, &facts.used));
+        let counters = may_defer
+            .then(|| counters::find(f, order, &guards.proofs, &facts.strides, &facts.used));
         Self {
             w,
             kernel,

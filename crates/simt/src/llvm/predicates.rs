@@ -48,7 +48,9 @@ impl Emitter<'_> {
             (op, args) => {
                 let (vector, size) = (self.on_vectors(inst), self.f.ty(args[0]).bits());
                 let counted = match op {
-                    Op::Compare(test) => self.boundary(test, args[0], args[1]),
+                    Op::Compare(test) => self
+                        .boundary(test, args[0], args[1])
+                        .or_else(|| self.wrapping_boundary(test, [args[0], args[1]])),
                     _ => None,
                 };
                 let bits = counted.unwrap_or_else(|| self.compared_to_bits(vector, size));
@@ -201,5 +203,27 @@ impl Emitter<'_> {
             IntTest::Less { .. } if swapped => w.xor(up_to_bound(), Mask::full(self.width).bits),
             IntTest::Less { .. } => self.low_bits(ahead),
         })
+    }
+
+    /// The same for a value that counts up or down from anywhere. A branch on this need not wait
+    /// for the vector unit, so a wrong prediction is mended while that is still busy.
+    fn wrapping_boundary(&self, test: IntTest, args: [Value; 2]) -> Option<Reg> {
+        let (w, IntTest::Less { signed }) = (self.w, test) else { return None };
+        let strides = args.map(|it| self.shape(it).stride().filter(|_| self.f.ty(it) == Type::I32));
+        // Inverting both sides turns a falling counter into a rising one, and swaps the sides.
+        let (counter, falls) = match strides {
+            [Some(step @ (1 | -1)), Some(0)] => (0, step < 0),
+            [Some(0), Some(step @ (1 | -1))] => (1, step < 0),
+            _ => return None,
+        };
+        let flipped = if signed { i32::MIN } else { 0 } ^ -i32::from(falls);
+        let [first, bound] = [counter, 1 - counter]
+            .map(|it| w.resize(w.xor(self.first_lane(args[it]), flipped), 64, false));
+        let is_above = (counter == 1) != falls;
+        let bound = w.add(bound, i32::from(is_above));
+        let wrap = w.sub(Ty::I64.of(1 << 32), first);
+        let wrapped = w.xor(self.low_bits(w.add(wrap, bound)), self.low_bits(wrap));
+        let below = w.or(self.low_bits(w.sub(bound, first)), wrapped);
+        Some(if is_above { w.xor(below, Mask::full(self.width).bits) } else { below })
     }
 }

@@ -47,7 +47,8 @@ impl Emitter<'_> {
             let in_register = |first: u32| {
                 let own = comparisons.iter().filter(|it| self.f.ty(it.0.args[0]) == ty);
                 let compare = |&(inst, is_negated): &(&Inst, bool)| {
-                    let part = |index: usize| w.pick(self.vector(inst.args[index]), first..first + lanes);
+                    let part =
+                        |index: usize| w.pick(self.vector(inst.args[index]), first..first + lanes);
                     let holds = operation(w, inst.op, &[part(0), part(1)], Type::I1);
                     if is_negated { w.not(holds) } else { holds }
                 };

@@ -31,5 +31,6 @@ pub struct Totals {
 
 impl Totals {
     /// With these, every update is direct.
-    pub const NONE: Self = Self { direct_updates: i64::MAX, start: 0, bytes: 0, sums: std::ptr::null_mut() };
+    pub const NONE: Self =
+        Self { direct_updates: i64::MAX, start: 0, bytes: 0, sums: std::ptr::null_mut() };
 }

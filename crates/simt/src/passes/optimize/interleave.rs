@@ -31,10 +31,13 @@ pub fn run(f: &mut Function, scope: &Scope, tuning: Tuning) {
     let order = Order::new(f);
     let flow = Flow::in_scope(f, &order, scope);
     // No order helps these. On Intel's processors, half of their roots are formulas.
-    let waiting = if tuning == Tuning::Intel { Set::new() } else { divider_bound(f, &order, &flow) };
+    let waiting =
+        if tuning == Tuning::Intel { Set::new() } else { divider_bound(f, &order, &flow) };
     for &block in &order.blocks {
         let floats = f.blocks[block].insts.iter().filter(|it| matches!(it.op, Op::Float(_)));
-        if floats.count() < FEWEST_FLOATS || order.loops.innermost[block].is_some_and(|it| waiting.contains(it)) {
+        if floats.count() < FEWEST_FLOATS
+            || order.loops.innermost[block].is_some_and(|it| waiting.contains(it))
+        {
             continue;
         }
         let places = Machine { f, flow: &flow, width: scope.width }.order(&f.blocks[block]);

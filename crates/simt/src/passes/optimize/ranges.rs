@@ -27,7 +27,8 @@ pub fn run(f: &mut Function, shape: BlockShape) -> bool {
     for block in blocks {
         for mut inst in std::mem::take(&mut f.blocks[block].insts) {
             if is_candidate(&inst) || matches!(inst.op, Op::FloatCompare(_)) {
-                let ranges: SmallVec<[Range; 2]> = inst.args.iter().map(|&it| facts.of(f, it)).collect();
+                let ranges: SmallVec<[Range; 2]> =
+                    inst.args.iter().map(|&it| facts.of(f, it)).collect();
                 let b = Builder::new(f, block);
                 b.offset.set(inst.offset);
                 if let Some(same) = simpler(&b, inst.op, &inst.args, &ranges) {
@@ -48,7 +49,9 @@ pub fn simpler(b: &Builder<'_>, op: Op, args: &[Value], ranges: &[Range]) -> Opt
         (Op::Float(FloatOp::Abs), [a]) if a.low > 0.0 && !a.may_be_nan => Some(x),
         (Op::Float(FloatOp::AtLeast), [a, bound]) if a.low >= bound.high => Some(x),
         (Op::Float(FloatOp::AtMost), [a, bound]) if a.high <= bound.low => Some(x),
-        (Op::FloatCompare(test), &[a, other]) => Some(b.int(Type::I1, a.decides(test, other)?.into())),
+        (Op::FloatCompare(test), &[a, other]) => {
+            Some(b.int(Type::I1, a.decides(test, other)?.into()))
+        }
         (Op::FloatToWord(rounding), [a]) if !a.may_be_nan && a.size().high < i32::MAX as f32 => {
             let whole = match rounding {
                 Rounding::Zero => x,

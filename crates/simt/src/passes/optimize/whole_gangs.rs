@@ -15,9 +15,12 @@ pub fn run(f: &mut Function, scope: &Scope) {
     let Some((guard, side)) = find_guard(f, &order, &flow) else { return };
     let end = f.blocks[guard].end.clone();
     let inside = end.edges()[side].to;
-    let body: Vec<Block> = order.blocks.iter().copied().filter(|&it| order.cfg.dominates(inside, it)).collect();
+    let body: Vec<Block> =
+        order.blocks.iter().copied().filter(|&it| order.cfg.dominates(inside, it)).collect();
     let insts = || body.iter().flat_map(|&block| &f.blocks[block].insts);
-    let is_plain = |op: Op| op.is_pure() || matches!(op, Op::Load(_) | Op::Store(_) | Op::Prefetch | Op::TrapIf(_));
+    let is_plain = |op: Op| {
+        op.is_pure() || matches!(op, Op::Load(_) | Op::Store(_) | Op::Prefetch | Op::TrapIf(_))
+    };
     if insts().count() > MOST_COPIED || !insts().all(|inst| is_plain(inst.op)) {
         return;
     }
@@ -34,13 +37,15 @@ pub fn run(f: &mut Function, scope: &Scope) {
 /// The first branch that parts lanes, and the edge that goes on, if the other one leaves.
 fn find_guard(f: &Function, order: &Order, flow: &Flow) -> Option<(Block, usize)> {
     let [mut block] = f.entries[..] else { return None };
-    let leaves = |to: Block| f.blocks[to].is_empty() && matches!(f.blocks[to].end, Terminator::Exit);
+    let leaves =
+        |to: Block| f.blocks[to].is_empty() && matches!(f.blocks[to].end, Terminator::Exit);
     loop {
         let edges = f.blocks[block].end.edges();
         let side = (0..edges.len()).find(|&it| edges.len() == 1 || leaves(edges[1 - it].to))?;
         let next = Some(edges[side].to).filter(|&it| order.cfg.preds[it].len() == 1)?;
         if flow.diverges(f, block) {
-            return is_bound(f, order, flow, f.blocks[block].end.condition()?).then_some((block, side));
+            return is_bound(f, order, flow, f.blocks[block].end.condition()?)
+                .then_some((block, side));
         }
         block = next;
     }

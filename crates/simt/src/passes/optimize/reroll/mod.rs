@@ -29,6 +29,8 @@ struct Plan {
     proof: Proof,
     terms: Terms,
     unrolled: i64,
+    /// See [`proof::distance_of`].
+    distance: Option<[Term; 2]>,
     /// Each with its [bound](proof::bound_of).
     indices: Vec<(Index, Option<Term>)>,
     /// Whether those must hold for one step beyond the last trip.
@@ -73,9 +75,12 @@ fn plan(f: &Function, order: &Order, definitions: &Definitions<'_>, pair: Pair) 
     (t.assumed, t.looks_ahead) = (Vec::new(), false);
     let proof = proof::prove(f, &pair, &escaping, &mut t)?;
     let assumed = std::mem::take(&mut t.assumed);
-    let bounded = |index: Index| (index, proof::bound_of(&mut t, index, proof.trips).filter(|_| !t.looks_ahead));
+    let bounded = |index: Index| {
+        (index, proof::bound_of(&mut t, index, proof.trips).filter(|_| !t.looks_ahead))
+    };
     let indices = assumed.into_iter().map(bounded).collect();
     Some(Plan {
+        distance: proof::distance_of(&mut t, proof.trips),
         pair,
         proof,
         terms: t.terms,
@@ -91,6 +96,9 @@ fn apply(f: &mut Function, plan: &Plan) {
         if plan.proof.is_remainder_first { [first, second] } else { [second, first] };
     let offset = f.blocks[short.header()].insts.first().map_or(0, |inst| inst.offset);
     let trips = count_trips(f, first.skip.from, offset, plan);
+    let b = Builder::new(f, first.skip.from);
+    let distance =
+        plan.distance.map(|all| all.map(|it| plan.terms.build(&b, it, &mut FxHashMap::default())));
     for path in [&short.enter, &long.skip] {
         let end = &mut f.blocks[path.from].end;
         *end = Terminator::Jump(end.edges()[path.edge].clone());
@@ -99,7 +107,11 @@ fn apply(f: &mut Function, plan: &Plan) {
     let (made, zero) = (f.new_value(Type::I32), f.int(Type::I32, 0));
     let b = Builder::new(f, short.repeat.from);
     let next = b.add(made, 1);
-    let is_last = b.eq(next, trips);
+    // Unlike the trips, the distance mostly falls from lane to lane, and so is tested in scalars.
+    let is_last = match distance {
+        Some([distance, step]) => b.ult(b.sub(distance, b.mul(made, step)), step),
+        None => b.eq(next, trips),
+    };
     f.blocks[short.header()].params.push(made);
     for (path, arg) in [(&short.enter, zero), (&short.repeat, next)] {
         let (block, edge) = path.last_edge();
@@ -120,7 +132,11 @@ fn count_trips(f: &mut Function, block: Block, offset: u32, plan: &Plan) -> Valu
     let was_unrolled = b.not(b.ult(b.sub(trips, 1), plan.unrolled - 1));
     let refuse = |suspect: Option<Value>, fails: Value| {
         let fails = b.and(was_unrolled, fails);
-        b.push(Op::TrapIf(Trap::IndexOverflow), &[suspect.map_or(fails, |it| b.and(it, fails))], &[]);
+        b.push(
+            Op::TrapIf(Trap::IndexOverflow),
+            &[suspect.map_or(fails, |it| b.and(it, fails))],
+            &[],
+        );
     };
     if let Some(Limit { start, step, bound, is_inclusive }) = plan.proof.limit {
         let [start, step, bound] = [start, step, bound].map(&mut value);
@@ -131,7 +147,9 @@ fn count_trips(f: &mut Function, block: Block, offset: u32, plan: &Plan) -> Valu
     }
     let steps = if plan.looks_ahead { trips } else { b.sub(trips, 1) };
     let tested = plan.proof.limit.map(|it| Index { start: it.start, step: it.step, signed: true });
-    for &(Index { start, step, signed }, bound) in plan.indices.iter().filter(|it| Some(it.0) != tested) {
+    for &(Index { start, step, signed }, bound) in
+        plan.indices.iter().filter(|it| Some(it.0) != tested)
+    {
         let [start, step] = [start, step].map(&mut value);
         let [least, greatest] = if signed { [i32::MIN, i32::MAX] } else { [0, -1] };
         let falls = b.slt(step, 0);

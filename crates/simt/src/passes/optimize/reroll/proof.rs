@@ -187,6 +187,14 @@ fn limit_of(t: &mut Tracer<'_>, goes_on: Test, trips: Term) -> Option<Limit> {
     (is_quotient && t.terms.is_steady(bound)).then_some(limit)
 }
 
+/// The distance that the trips after the first cover, and the constant step that divides it.
+pub fn distance_of(t: &mut Tracer<'_>, trips: Term) -> Option<[Term; 2]> {
+    let further = t.terms.plus(trips, -1);
+    as_quotient(t, further)
+        .into_iter()
+        .find(|it| t.terms.constant(it[1]).is_some_and(|step| step > 1))
+}
+
 /// A bound that a rising index stays below for all `trips`, if it starts below it.
 pub fn bound_of(t: &mut Tracer<'_>, index: Index, trips: Term) -> Option<Term> {
     t.terms.constant(index.step).filter(|&step| step > 0 && index.signed)?;

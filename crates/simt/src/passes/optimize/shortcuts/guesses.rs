@@ -1,7 +1,9 @@
 //! What a shortcut takes for granted. A wrong guess costs time, and nothing else.
 
 use crate::analysis::rare_outcome;
-use crate::ir::{Block, Definitions, FloatOp, FloatTest, Function, Inst, IntOp, IntTest, Op, Set, Type, Value};
+use crate::ir::{
+    Block, Definitions, FloatOp, FloatTest, Function, Inst, IntOp, IntTest, Op, Set, Type, Value,
+};
 
 /// A size is held against such a bound to see whether an exponential overflows.
 const LARGE: f64 = 100.0;
@@ -43,7 +45,8 @@ impl<'a> Guesser<'a> {
             it.op == Op::FloatCompare(FloatTest::Less)
                 && f.constant(it.args[1]) == Some(f32::MIN_POSITIVE.to_bits().into())
         });
-        this.logarithms = tests.filter_map(|it| this.inside(Op::Float(FloatOp::Abs), it.args[0])).collect();
+        this.logarithms =
+            tests.filter_map(|it| this.inside(Op::Float(FloatOp::Abs), it.args[0])).collect();
         this
     }
 
@@ -80,7 +83,9 @@ impl<'a> Guesser<'a> {
             }
             Op::Compare(IntTest::Equal) if is_word => {
                 let is_subnormal = bound == 0
-                    && self.shifted(x, UPPER_FRACTION_BITS).is_some_and(|it| self.is_upper_word(it));
+                    && self
+                        .shifted(x, UPPER_FRACTION_BITS)
+                        .is_some_and(|it| self.is_upper_word(it));
                 (is_subnormal || INFINITIES.contains(&bound)).then_some(false)
             }
             _ => None,
@@ -101,8 +106,13 @@ impl<'a> Guesser<'a> {
         };
         let is_strict = (test == FloatTest::Less) == outcome;
         Some(match is_below {
-            true => (x, Bounds { high: if is_strict { bound.next_down() } else { bound }, ..Bounds::ANY }),
-            false => (x, Bounds { low: if is_strict { bound.next_up() } else { bound }, ..Bounds::ANY }),
+            true => (
+                x,
+                Bounds { high: if is_strict { bound.next_down() } else { bound }, ..Bounds::ANY },
+            ),
+            false => {
+                (x, Bounds { low: if is_strict { bound.next_up() } else { bound }, ..Bounds::ANY })
+            }
         })
     }
 

@@ -42,7 +42,8 @@ pub fn run(f: &mut Function, gangs: Gangs, regions: impl Iterator<Item = usize>)
         let (short, next) = (f.new_block(), f.new_block());
         let (holds, results) = straight::write(&Builder::new(f, short), &source, stretch);
         let close = f.new_block();
-        f.blocks[short].end = Terminator::Branch(holds, [Edge { to: next, args: results }, close.into()]);
+        f.blocks[short].end =
+            Terminator::Branch(holds, [Edge { to: next, args: results }, close.into()]);
         let long = separate(f, stretch, next);
 
         let b = Builder::new(f, close);
@@ -73,7 +74,8 @@ fn separate(f: &mut Function, stretch: &Stretch, next: Block) -> Block {
             it.results.first().is_some_and(|&result| stretch.shared.contains(result))
         };
         f.blocks[start.block].insts.extend(data.insts.extract_if(.., is_shared));
-        let operands = data.insts.iter_mut().flat_map(|it| it.args.iter_mut().chain(&mut it.results));
+        let operands =
+            data.insts.iter_mut().flat_map(|it| it.args.iter_mut().chain(&mut it.results));
         operands.chain(&mut data.params).for_each(|value| *value = rename(*value));
         data.end.map_uses(rename);
         f.blocks[block] = data;

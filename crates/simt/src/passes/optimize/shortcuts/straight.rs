@@ -48,10 +48,15 @@ struct Writer<'a> {
 }
 
 /// Returns whether the guesses held, and the stretch's results if they did.
-pub fn write<'a>(b: &'a Builder<'a>, source: &'a Source<'a>, stretch: &'a Stretch) -> (Value, Vec<Value>) {
+pub fn write<'a>(
+    b: &'a Builder<'a>,
+    source: &'a Source<'a>,
+    stretch: &'a Stretch,
+) -> (Value, Vec<Value>) {
     let (f, always) = (source.f, b.int(Type::I1, 1));
     let assumed = assumptions(source, stretch);
-    let mut w = Writer { b, source, stretch, assumed, known: FxHashMap::default(), tests: Vec::new() };
+    let mut w =
+        Writer { b, source, stretch, assumed, known: FxHashMap::default(), tests: Vec::new() };
     // For each block, the lanes that come by each edge, and what they bring.
     let mut arrivals: FxHashMap<Block, Vec<(Value, Vec<Known>)>> = FxHashMap::default();
     arrivals.insert(stretch.start.block, vec![(always, Vec::new())]);
@@ -62,7 +67,8 @@ pub fn write<'a>(b: &'a Builder<'a>, source: &'a Source<'a>, stretch: &'a Stretc
             let chosen = brought.reduce(|(_, no), (lanes, yes)| (lanes, w.select(lanes, yes, no)));
             w.define(param, chosen.expect("some lanes come").1);
         }
-        let own = stretch.insts(f, block).iter().filter(|it| !stretch.shared.contains(it.results[0]));
+        let own =
+            stretch.insts(f, block).iter().filter(|it| !stretch.shared.contains(it.results[0]));
         own.for_each(|inst| w.copy(inst));
         if block == stretch.end.block {
             break;
@@ -73,7 +79,10 @@ pub fn write<'a>(b: &'a Builder<'a>, source: &'a Source<'a>, stretch: &'a Stretc
         let holds = end.condition().map_or(always, |it| w.get(it).value);
         for (edge, way) in end.edges().iter().zip([holds, w.logic(IntOp::Xor, holds, always)]) {
             if b.constant(way) != Some(0) {
-                let arrival = (w.logic(IntOp::And, lanes, way), edge.args.iter().map(|&it| w.get(it)).collect());
+                let arrival = (
+                    w.logic(IntOp::And, lanes, way),
+                    edge.args.iter().map(|&it| w.get(it)).collect(),
+                );
                 arrivals.entry(edge.to).or_default().push(arrival);
             }
         }
@@ -96,7 +105,8 @@ fn assumptions(source: &Source<'_>, stretch: &Stretch) -> FxHashMap<Value, Assum
         if let Some((x, bounds)) = guess.and_then(|&it| guesser.bounds(inst, it)) {
             let inner = guesser.inside(Op::Float(FloatOp::Abs), x);
             add(inner.unwrap_or(x), inner.is_some(), bounds);
-        } else if matches!(inst.op, Op::FloatToWord(_)) && !stretch.shared.contains(inst.results[0]) {
+        } else if matches!(inst.op, Op::FloatToWord(_)) && !stretch.shared.contains(inst.results[0])
+        {
             add(inst.args[0], true, Bounds::WORD);
         }
     }
@@ -163,11 +173,14 @@ impl Writer<'_> {
         };
         let new = match (inst.op, &args[..]) {
             (Op::Select, &[condition, yes, no]) => self.select(condition.value, yes, no),
-            (Op::Int(op @ (IntOp::And | IntOp::Or | IntOp::Xor)), _) if b.ty(result) == Type::I1 => {
+            (Op::Int(op @ (IntOp::And | IntOp::Or | IntOp::Xor)), _)
+                if b.ty(result) == Type::I1 =>
+            {
                 same(self.logic(op, values[0], values[1]))
             }
             (Op::FloatCompare(FloatTest::Equal), &[x, y])
-                if b.ty(x.value) == Type::I32 && x.size.decides(FloatTest::Equal, y.size).is_some() =>
+                if b.ty(x.value) == Type::I32
+                    && x.size.decides(FloatTest::Equal, y.size).is_some() =>
             {
                 same(b.int(Type::I1, 0))
             }

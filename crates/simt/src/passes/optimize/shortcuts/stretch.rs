@@ -75,7 +75,12 @@ struct Progress {
 }
 
 impl<'a> Finder<'a> {
-    pub fn new(f: &'a Function, order: &'a Order, flow: &'a Flow, guesser: &'a Guesser<'a>) -> Self {
+    pub fn new(
+        f: &'a Function,
+        order: &'a Order,
+        flow: &'a Flow,
+        guesser: &'a Guesser<'a>,
+    ) -> Self {
         let mut last_uses = SecondaryMap::new();
         for &block in &order.blocks {
             let (data, position) = (&f.blocks[block], order.position[block]);
@@ -91,7 +96,8 @@ impl<'a> Finder<'a> {
         let mut found: Vec<Stretch> = Vec::new();
         let blocks = self.order.region(self.f, region).iter();
         for &block in blocks.filter(|&&it| !self.rare.contains(it)) {
-            let effects = self.f.blocks[block].insts.iter().zip(1..).filter(|it| !it.0.op.is_pure());
+            let effects =
+                self.f.blocks[block].insts.iter().zip(1..).filter(|it| !it.0.op.is_pure());
             for index in [0].into_iter().chain(effects.map(|it| it.1)) {
                 let mut start = Place { block, index };
                 // One that was cut short for its length is followed by another.
@@ -148,12 +154,14 @@ impl<'a> Finder<'a> {
             let (data, is_first) = (&f.blocks[block], position == first);
             let is_usual = usual.contains(block);
             let is_elsewhere = order.loops.innermost[block] != home || order.loops.is_header(block);
-            if !is_first && (!order.cfg.dominates(start.block, block) || (is_usual && is_elsewhere)) {
+            if !is_first && (!order.cfg.dominates(start.block, block) || (is_usual && is_elsewhere))
+            {
                 break;
             }
             if is_usual {
                 let has_all = reach == position;
-                speculated = if usual_reach == position { 0 } else { speculated + data.insts.len() };
+                speculated =
+                    if usual_reach == position { 0 } else { speculated + data.insts.len() };
                 for index in if is_first { start.index } else { 0 }..=data.insts.len() {
                     now.place = Place { block, index };
                     if has_all && now.gain > best.map_or(0, |it| it.gain) {
@@ -185,15 +193,23 @@ impl<'a> Finder<'a> {
         best
     }
 
-    fn weigh(&self, inst: &Inst, is_speculated: bool, now: &mut Progress, guesses: &mut FxHashMap<Value, bool>) {
+    fn weigh(
+        &self,
+        inst: &Inst,
+        is_speculated: bool,
+        now: &mut Progress,
+        guesses: &mut FxHashMap<Value, bool>,
+    ) {
         let is_test_for_nan = |value: Value| {
-            self.guesser.definitions[value].is_some_and(|it| it.op == Op::FloatCompare(FloatTest::Unordered))
+            self.guesser.definitions[value]
+                .is_some_and(|it| it.op == Op::FloatCompare(FloatTest::Unordered))
         };
         match inst.op {
             _ if self.flow.shape(self.f, inst.results[0]).is_uniform() => {}
             // Mending a NaN costs no more than testing for one.
             Op::Select
-                if self.outcome(inst.args[0], guesses).is_some() && !is_test_for_nan(inst.args[0]) =>
+                if self.outcome(inst.args[0], guesses).is_some()
+                    && !is_test_for_nan(inst.args[0]) =>
             {
                 now.guesses += 1;
                 now.gain += SELECT_GAIN;
@@ -244,7 +260,9 @@ impl<'a> Finder<'a> {
                 inst.op,
                 Op::Int(_) | Op::Compare(_) | Op::Extend { .. } | Op::Truncate | Op::Special(_)
             );
-            if inst.args.iter().any(|&it| own.contains(it)) || (!is_integer && is_vector(inst.results[0])) {
+            if inst.args.iter().any(|&it| own.contains(it))
+                || (!is_integer && is_vector(inst.results[0]))
+            {
                 own.insert(inst.results[0]);
             }
         }
