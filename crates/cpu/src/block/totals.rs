@@ -4,6 +4,7 @@ use std::io;
 use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 
+use gantry_device::{Fault, FaultKind};
 use gantry_os::Fenced;
 use gantry_simt::runtime::reach::Source;
 use gantry_simt::runtime::totals::Totals;
@@ -12,7 +13,7 @@ use portable_atomic::AtomicU128;
 use super::area::Area;
 use super::{Grid, Multiprocessor, pointers};
 use crate::context::Scope;
-use crate::guard::{self, Crash};
+use crate::guard;
 use crate::memory::HUGE_PAGE;
 
 /// The most sums that a worker keeps, and that all do.
@@ -64,7 +65,7 @@ impl WorkerTotals {
     }
 
     /// Must be called before the worker's blocks count as finished.
-    pub fn pass_on(&mut self, on: Multiprocessor) -> Result<(), Crash> {
+    pub fn pass_on(&mut self, grid: &Grid, on: Multiprocessor) -> Result<(), Fault> {
         let totals = std::mem::replace(&mut self.totals, Totals::NONE);
         if totals.direct_updates >= 0 {
             return Ok(());
@@ -88,7 +89,14 @@ impl WorkerTotals {
             }
         };
         // SAFETY: nothing is held. It faults if the program has freed the counters too soon.
-        unsafe { guard::run(add_all) }.inspect_err(|_| self.area = Area::default())
+        unsafe { guard::run(add_all) }.map_err(|_| {
+            self.area = Area::default();
+            Fault {
+                kind: FaultKind::IllegalAddress,
+                kernel: grid.code.program.image.kernels()[grid.code.kernel].demangled(),
+                details: "it added to memory that was freed while it ran".into(),
+            }
+        })
     }
 }
 

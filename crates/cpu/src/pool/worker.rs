@@ -10,7 +10,7 @@ use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 use super::{Job, Pool, Work};
-use crate::block::{Failure, Frame, Grid, Multiprocessor, Progress, WorkerTotals};
+use crate::block::{Frame, Grid, Multiprocessor, Progress, WorkerTotals};
 
 /// How long parked blocks must stall before twice as many are let in.
 const STALL: Duration = Duration::from_millis(10);
@@ -179,11 +179,10 @@ impl Worker {
     }
 
     fn finish(&mut self, job: &Arc<Job>, units: u64) {
-        if let (Err(crash), Work::Grid(grid)) =
-            (self.totals.pass_on(self.multiprocessor), &job.work)
+        if let Work::Grid(grid) = &job.work
+            && let Err(fault) = self.totals.pass_on(grid, self.multiprocessor)
         {
-            let failure = Failure::Crash(crash.as_the_program_sees_it(job.stream.scope.process));
-            job.stream.scope.fail(failure.into_fault(grid, grid.block_id(0, 0)));
+            job.stream.scope.fail(fault);
         }
         if job.claims.finish(units) {
             self.pool.retire(job);

@@ -57,7 +57,7 @@ pub enum Op {
     /// `(address, distance)`: hints that memory so far beyond the address will be wanted.
     Prefetch,
     Fence(Fence),
-    /// Made only for LLVM, by [`crate::passes::optimize::shortcuts`].
+    /// Made only for LLVM, by [`crate::passes::optimize::shortcuts`] and [`crate::passes::optimize::whole_gangs`].
     Shortcut(Shortcut),
     /// Takes and gives 64-bit values.
     Service(Service),
@@ -332,11 +332,11 @@ impl Access {
 /// How a gang chooses its way. Each result is the same in all lanes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Shortcut {
-    /// `(condition)`: whether it holds in all active lanes.
+    /// `(condition)`: whether all active lanes pass a bound.
     IsWhole,
     /// Whether to try one.
     IsOpen,
-    /// `(conditions...)`: whether all hold in all active lanes.
+    /// `(conditions...)`: whether all guesses hold in all active lanes.
     Holds,
     /// None is to be tried for a while.
     Close,

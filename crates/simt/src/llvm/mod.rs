@@ -8,6 +8,7 @@ mod address;
 mod arithmetic;
 mod atomic;
 mod bit_selects;
+mod boundaries;
 mod cache;
 mod check;
 mod context;

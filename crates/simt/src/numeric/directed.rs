@@ -11,6 +11,7 @@ pub fn arithmetic(b: &Builder<'_>, op: FloatOp, args: &[Value], rounding: Roundi
     let ty = b.ty(args[0]);
     match (op, args) {
         _ if rounding == Rounding::Nearest => b.emit(Op::Float(op), args, ty),
+        // With AVX-512, that is one instruction.
         (FloatOp::Add | FloatOp::Sub, &[x, y]) if ty == Type::I32 => {
             let y = if op == FloatOp::Sub { b.fneg(y) } else { y };
             b.emit(Op::DirectedFma(rounding), &[x, b.real(ty, 1.0), y], ty)

@@ -13,7 +13,9 @@ use rustc_hash::FxHashMap;
 
 use crate::analysis::{Flow, Order, RangeRules};
 use crate::gang::Gangs;
-use crate::ir::{Block, BlockData, Builder, Edge, Function, Op, Shortcut, Terminator, Type, Value};
+use crate::ir::{
+    Block, BlockData, Builder, Edge, Function, Inst, Op, Shortcut, Terminator, Type, Value,
+};
 use crate::passes::normalize::dead_code;
 use guesses::Guesser;
 use stretch::{Finder, Stretch};
@@ -70,7 +72,7 @@ fn separate(f: &mut Function, stretch: &Stretch, next: Block) -> Block {
     let rename = |value: Value| own.get(&value).copied().unwrap_or(value);
     for &block in [first].iter().chain(&stretch.blocks[1..]) {
         let mut data = std::mem::take(&mut f.blocks[block]);
-        let is_shared = |it: &mut crate::ir::Inst| {
+        let is_shared = |it: &mut Inst| {
             it.results.first().is_some_and(|&result| stretch.shared.contains(result))
         };
         f.blocks[start.block].insts.extend(data.insts.extract_if(.., is_shared));

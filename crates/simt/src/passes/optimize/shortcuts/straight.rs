@@ -1,7 +1,7 @@
 //! Writes a stretch's shortcut, in which branches are gone or have become selections.
 //!
-//! Each guess is tested on a value that no later guess has had a part in. So the first that is
-//! wrong sees the true value, whatever becomes of the rest.
+//! A guess is tested where its value is defined, before anything relies on it. So the first that is
+//! wrong is tested on the true value, whatever becomes of the rest.
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
