@@ -47,7 +47,8 @@ impl Gangs {
             None => {
                 let survey = Survey::new(f, block);
                 let best = survey.best_width(options.isa, x * y * z).min(widest);
-                let is_tiled = options.isa == Isa::Avx2 && x == USUAL_WIDTH && x * y % WIDEST == 0;
+                let is_tiled =
+                    options.isa != Isa::Portable && x == USUAL_WIDTH && x * y % WIDEST == 0;
                 if is_tiled && widest >= WIDEST && survey.multiplies_tiles() {
                     return Self::linear(block, WIDEST);
                 }

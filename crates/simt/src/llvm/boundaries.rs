@@ -3,15 +3,29 @@
 //! A branch on them need not wait for the vector unit, so a wrong prediction is mended while that
 //! is still busy.
 
+use smallvec::smallvec;
+
 use super::Emitter;
 use super::lanes::Mask;
-use super::writer::{Reg, Ty};
-use crate::ir::{IntTest, Type, Value};
+use super::opcodes::Test;
+use super::writer::{Odds, Reg, Ty};
+use crate::analysis::{Dependence, Order};
+use crate::ir::{Function, Inst, IntTest, Op, Set, Type, Value};
+
+/// The predicates that branches depend on.
+pub fn steering(f: &Function, order: &Order) -> Set<Value> {
+    let is_logic = |inst: &Inst| inst.args.iter().all(|&it| f.ty(it) == Type::I1);
+    let conditions = order.blocks.iter().filter_map(|&block| f.blocks[block].end.condition());
+    Dependence::new(f, &order.blocks, is_logic).before(conditions)
+}
 
 impl Emitter<'_> {
-    /// The lanes that pass a test, if one side counts them and the other is uniform.
-    pub fn boundary(&self, test: IntTest, [a, b]: [Value; 2]) -> Option<Reg> {
-        self.aligned_boundary(test, a, b).or_else(|| self.wrapping_boundary(test, [a, b]))
+    /// The lanes that pass a comparison, if one side counts them and the other is uniform.
+    pub fn boundary(&self, inst: &Inst) -> Option<Reg> {
+        let (Op::Compare(test), &[a, b]) = (inst.op, &inst.args[..]) else { return None };
+        let steers = self.facts.steering.contains(inst.results[0]);
+        self.aligned_boundary(test, a, b)
+            .or_else(|| steers.then(|| self.wrapping_boundary(test, [a, b]))?)
     }
 
     fn aligned_boundary(&self, test: IntTest, a: Value, b: Value) -> Option<Reg> {
@@ -49,8 +63,22 @@ impl Emitter<'_> {
         let is_above = (counter == 1) != falls;
         let bound = w.add(bound, i32::from(is_above));
         let wrap = w.sub(Ty::I64.of(1 << 32), first);
-        let wrapped = w.xor(self.low_bits(w.add(wrap, bound)), self.low_bits(wrap));
-        let below = w.or(self.low_bits(w.sub(bound, first)), wrapped);
+        let ahead = w.sub(bound, first);
+        let is_clear = |distance: Reg| w.compare(Test::Uge, distance, self.width);
+        let all_or_none = || {
+            smallvec![w.select(
+                w.compare(Test::Ult, first, bound),
+                Mask::full(self.width).bits,
+                self.no_lanes()
+            )]
+        };
+        let some = || {
+            let wrapped = w.xor(self.low_bits(w.add(wrap, bound)), self.low_bits(wrap));
+            smallvec![w.or(self.low_bits(ahead), wrapped)]
+        };
+        // Mostly the gang has neither the bound nor the wrap inside it.
+        let is_whole = w.and(is_clear(ahead), is_clear(wrap));
+        let below = w.either_of(Some(is_whole), Odds::Mostly, all_or_none, some)[0];
         Some(if is_above { w.xor(below, Mask::full(self.width).bits) } else { below })
     }
 }

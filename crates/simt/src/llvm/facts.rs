@@ -1,7 +1,7 @@
 //! What is worked out about a function before any of it is emitted.
 
 use super::accumulators::Accumulators;
-use super::{Emitter, bit_selects, load, unrolled};
+use super::{Emitter, bit_selects, boundaries, load, unrolled};
 use crate::analysis::{
     self, Demand, Flow, Loop, Offsets, Order, Patterns, Rows, RunLength, Slices, Strides, View,
 };
@@ -22,6 +22,7 @@ pub struct Facts<'a> {
     pub offsets: Offsets,
     pub rare: Set<Block>,
     pub used: Set<Value>,
+    pub steering: Set<Value>,
     pub definitions: Definitions<'a>,
     pub accumulators: Accumulators,
     pub divider_bound: Set<Loop>,
@@ -59,6 +60,7 @@ impl<'a> Facts<'a> {
             },
             runs: RunLength::find(f, flow, row),
             used: order.blocks.iter().flat_map(|&block| f.blocks[block].uses()).collect(),
+            steering: boundaries::steering(f, order),
             accumulators: Accumulators::new(f, order),
             divider_bound: analysis::divider_bound(f, order, flow),
             ragged: load::ragged_loops(f, order, &strides),

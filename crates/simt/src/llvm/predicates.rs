@@ -45,13 +45,10 @@ impl Emitter<'_> {
                 let condition = self.bits(condition);
                 (w.or(w.and(condition, self.bits(a)), w.and(w.not(condition), self.bits(b))), None)
             }
-            (op, args) => {
+            (_, args) => {
                 let (vector, size) = (self.on_vectors(inst), self.f.ty(args[0]).bits());
-                let counted = match op {
-                    Op::Compare(test) => self.boundary(test, [args[0], args[1]]),
-                    _ => None,
-                };
-                let bits = counted.unwrap_or_else(|| self.compared_to_bits(vector, size));
+                let bits =
+                    self.boundary(inst).unwrap_or_else(|| self.compared_to_bits(vector, size));
                 (bits, compared(vector, size))
             }
         };
