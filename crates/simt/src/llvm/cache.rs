@@ -6,16 +6,19 @@
 
 use std::mem::offset_of;
 
+use rustc_hash::FxHashMap;
+
 use super::Emitter;
 use super::opcodes::{Intrinsic, Test};
 use super::transfer::{CACHE_LINE, Transfer};
 use super::writer::{Memory, Odds, Reg, Ty};
-use crate::ir::{Inst, Op, Space};
+use crate::analysis::{Loop, LoopValues, Order};
+use crate::ir::{Access, Block, Function, Inst, Op, Set, Space, Value};
 use crate::options::Isa;
 use crate::runtime::BlockContext;
 
 pub struct Streams {
-    /// For each of the layout's pointers, whether the kernel only writes through it.
+    /// For each of the layout's pointers, whether the kernel only writes through it, and each place once.
     is_output: Vec<bool>,
     /// The variable that says how many bytes the block must yet store before it streams.
     left: Reg,
@@ -28,7 +31,8 @@ impl Emitter<'_> {
         let insts = || self.order.blocks.iter().flat_map(|&block| &self.f.blocks[block].insts);
         let mut is_output: Vec<bool> = proofs.pointers.iter().map(|it| it.is_written).collect();
         let loads = insts().filter(|inst| matches!(inst.op, Op::Load(_)));
-        loads.filter_map(|inst| proofs.pointer(self.f, inst)).for_each(|it| is_output[it] = false);
+        let revisits = loads.chain(overwriting(self.f, self.order));
+        revisits.filter_map(|it| proofs.pointer(self.f, it)).for_each(|it| is_output[it] = false);
         let applies = self.options.optimize
             && self.options.isa != Isa::Portable
             && is_output.contains(&true)
@@ -126,6 +130,30 @@ impl Emitter<'_> {
         let [write, keep, data] = [to_write.into(), 3, 1].map(|flag| Ty::I32.of(flag));
         self.w.call_with(None, "llvm.prefetch.p0", &[address, write, keep, data], "");
     }
+}
+
+/// The stores to a place that their thread has stored to, as with `sum[i] += x` in a loop.
+fn overwriting<'f>(f: &'f Function, order: &Order) -> Vec<&'f Inst> {
+    let mut moving: FxHashMap<Loop, Set<Value>> = FxHashMap::default();
+    let mut stored: FxHashMap<Value, Block> = FxHashMap::default();
+    let mut found = Vec::new();
+    for &block in &order.blocks {
+        for inst in &f.blocks[block].insts {
+            let Op::Store(Access { space: Space::Global | Space::Generic, .. }) = inst.op else {
+                continue;
+            };
+            let address = inst.args[0];
+            let stays = order.loops.around(block).any(|it| {
+                let find = || LoopValues::new(f, &order.blocks_of(it)).moving;
+                !moving.entry(it).or_insert_with(find).contains(address)
+            });
+            let earlier = stored.insert(address, block);
+            if stays || earlier.is_some_and(|it| order.cfg.dominates(it, block)) {
+                found.push(inst);
+            }
+        }
+    }
+    found
 }
 
 /// Whether another thread could learn from this that earlier stores are done.
