@@ -10,6 +10,8 @@ use crate::ir::{Inst, IntOp, Value};
 use crate::options::Isa;
 use crate::runtime::{BlockContext, Collective, Exchange, WARP};
 
+const MATCHED_AT_ONCE: u32 = 4;
+
 impl Emitter<'_> {
     /// A collective whose members are all here.
     pub fn collective(&self, kind: Collective, inst: &Inst) -> Lanes {
@@ -23,6 +25,9 @@ impl Emitter<'_> {
                     Some(members) => Lanes::uniform(w.and(ayes, members)),
                     None => Lanes::Vector(w.and(w.splat(ayes, self.width), self.spread(members))),
                 };
+            }
+            Collective::Match if let Some(members) = members.as_uniform() => {
+                return self.equal_lanes(self.vector(value), w.and(members, self.mask.bits));
             }
             Collective::Match => None,
             Collective::Add => Some(IntOp::Add),
@@ -40,6 +45,29 @@ impl Emitter<'_> {
             }
             None => self.by_runtime(kind, &inst.args),
         }
+    }
+
+    /// For each lane, those `among` some that have its value.
+    fn equal_lanes(&self, values: Reg, among: Reg) -> Lanes {
+        let w = self.w;
+        let (ty, table) = (Ty::I32.times(self.width), self.scratch.buffers[1]);
+        let found = w.alloca(ty);
+        w.store(values, table, Memory::Private);
+        w.store(ty.of(0), found, Memory::Private);
+        w.repeat(Ty::I32.of(0), |first| {
+            let mut all = w.load(ty, found, Memory::Private);
+            for lane in (0..MATCHED_AT_ONCE).map(|it| w.add(first, it)) {
+                let one = values.ty.scalar();
+                let value = w.load(one, w.element(table, one, lane), Memory::Private);
+                let is_equal = w.eq(values, w.splat(value, self.width));
+                let bit = w.splat(w.shl(Ty::I32.of(1), lane), self.width);
+                all = w.select(is_equal, w.or(all, bit), all);
+            }
+            w.store(all, found, Memory::Private);
+            let next = w.add(first, MATCHED_AT_ONCE);
+            (next, w.ne(next, self.width))
+        });
+        Lanes::Vector(w.and(w.load(ty, found, Memory::Private), w.splat(among, self.width)))
     }
 
     pub fn meet(&mut self, kind: Collective, inst: &Inst) {
