@@ -27,6 +27,27 @@ pub fn quotient(w: &Writer, a: Reg, b: Reg, signed: bool) -> Reg {
     w.select(by_zero, -1, w.select(negates, w.sub(a.ty.of(0), a), plain))
 }
 
+/// Divides vectors of 64 bits by way of doubles. Two estimates that are never too large leave at
+/// most 1: the first has 49 good bits, and the second divides what is left.
+pub fn wide_quotient(w: &Writer, a: Reg, b: Reg, signed: bool) -> Reg {
+    let magnitude =
+        |x: Reg| if signed { w.intrinsic(Intrinsic::Abs, &[x, Ty::I1.of(0)]) } else { x };
+    let (n, d) = (magnitude(a), w.intrinsic(Intrinsic::Umax, &[magnitude(b), b.ty.of(1)]));
+    let real = |x: Reg| w.cast(Cast::Uitofp, x, x.ty.with_floats(64));
+    let nearly_one = a.ty.of((1.0 - 2f64.powi(-50)).to_bits() as i64);
+    let reciprocal = w.binary(Binary::Fdiv, w.bitcast(nearly_one, a.ty.with_floats(64)), real(d));
+    let (estimate, rest) = (0..2).fold((a.ty.of(0), n), |(sum, rest), _| {
+        let part = w.cast(Cast::Fptoui, w.binary(Binary::Fmul, real(rest), reciprocal), a.ty);
+        (w.add(sum, part), w.sub(rest, w.mul(part, d)))
+    });
+    let mut quotient = w.add(estimate, w.resize(w.compare(Test::Uge, rest, d), 64, false));
+    if signed {
+        let sign = w.binary(Binary::Ashr, w.xor(a, b), 63);
+        quotient = w.sub(w.xor(quotient, sign), sign);
+    }
+    w.select(w.eq(b, 0), -1, quotient)
+}
+
 /// The upper half of a product.
 pub fn high_product(w: &Writer, a: Reg, b: Reg, signed: bool) -> Reg {
     let bits = a.ty.bits();

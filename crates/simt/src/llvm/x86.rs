@@ -3,6 +3,7 @@
 use std::cell::Cell;
 
 use super::arithmetic::rounded_for_truncation;
+use super::division::wide_quotient;
 use super::opcodes::{Binary, Intrinsic, Test};
 use super::writer::{Reg, Ty, Writer};
 use super::{Emitter, bit_selects};
@@ -59,6 +60,19 @@ impl Emitter<'_> {
             }
             (Op::Select, &[test, yes, no], Isa::Avx512) if self.replaces_nan(test, no) => {
                 Some(self.unless_nan(self.vector(no), self.vector(yes)))
+            }
+            (
+                Op::Int(op @ (IntOp::Div { signed } | IntOp::Rem { signed })),
+                &[a, b],
+                Isa::Avx512,
+            ) if ty == Type::I64 && !self.f.constant(b).is_some_and(u64::is_power_of_two) => {
+                let (w, a, b) = (self.w, self.vector(a), self.vector(b));
+                let quotient = wide_quotient(w, a, b, signed);
+                Some(if op == (IntOp::Div { signed }) {
+                    quotient
+                } else {
+                    w.sub(a, w.mul(quotient, b))
+                })
             }
             (Op::FloatToWord(rounding), &[a], _) => Some(self.to_words(self.vector(a), rounding)),
             (Op::FloatToInt { signed: true }, &[a], Isa::Avx512)
