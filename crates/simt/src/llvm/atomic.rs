@@ -6,7 +6,7 @@ use super::Emitter;
 use super::address::Address;
 use super::arithmetic::integer;
 use super::lanes::Lanes;
-use super::opcodes::{Binary, Reduction, Test};
+use super::opcodes::{Reduction, Test};
 use super::writer::{Memory, Odds, Reg, Ty};
 use crate::ir::{AtomicOp, Inst, IntOp, Space};
 use crate::options::{Isa, Tuning};
@@ -46,6 +46,10 @@ impl Emitter<'_> {
         let is_used = inst.results.iter().any(|&result| self.facts.used.contains(result));
         let update = |at: Reg, operands: &[Reg]| self.update(op, at, address.memory, operands);
 
+        if let Some((batch, at)) = self.batch_of(inst).zip(address.uniform()) {
+            self.hold_back(batch, at, operands[0]);
+            return ty.times(self.width).of(0);
+        }
         if let Some(at) = address.uniform()
             && let Some(old) = self.combined(op, operands[0], is_used, at, address.memory)
         {
@@ -53,8 +57,9 @@ impl Emitter<'_> {
         }
         let one_by_one = || {
             let at = self.lane_addresses(address);
-            // Intel's locked instructions each wait for their own cache miss, so all are started first.
-            if self.options.tuning == Tuning::Intel
+            // Intel's locked instructions each wait for their own cache miss, as does any exchange
+            // that must read first, so all misses are started beforehand.
+            if (self.options.tuning == Tuning::Intel || matches!(op, AtomicOp::FloatAdd { .. }))
                 && space != Space::Shared
                 && !self.facts.strides.is_dense(inst.args[0])
             {
@@ -180,25 +185,10 @@ impl Emitter<'_> {
                 let total = self.reduce(combine, self.spread(operand), self.mask.bits);
                 Some(w.splat(self.update(op, at, memory, &[total]), self.width))
             }
-            // Float sums depend on their order, so the lanes are added one by one, in a register.
-            AtomicOp::FloatAdd { .. } if !is_used => {
-                let (terms, total) = (self.by_lane(operand, 1), self.scratch.buffers[2]);
-                let ty = self.spread(operand).ty.scalar();
-                let old = self.modify(ty, at, memory, |old| {
-                    w.store(old, total, Memory::Private);
-                    self.for_each_lane(|lane| {
-                        let sum = self.apply(
-                            op,
-                            at,
-                            memory,
-                            w.load(ty, total, Memory::Private),
-                            &[terms(lane)],
-                        );
-                        w.store(sum, total, Memory::Private);
-                    });
-                    w.load(ty, total, Memory::Private)
-                });
-                Some(w.splat(old, self.width))
+            AtomicOp::FloatAdd { flush } if !is_used => {
+                let (term, ty) = (self.by_lane(operand, 1), self.spread(operand).ty.scalar());
+                let terms = |add: &dyn Fn(Reg)| self.for_each_lane(|lane| add(term(lane)));
+                Some(w.splat(self.add_in_turn(flush, ty, at, memory, terms), self.width))
             }
             _ => None,
         }
@@ -209,8 +199,12 @@ impl Emitter<'_> {
         let (w, operand) = (self.w, operands[0]);
         let name = match op {
             _ if memory == Memory::Shared => None,
-            // `atomicrmw` leaves the `s` off the signed forms.
-            AtomicOp::Int(op) => Some(reduction(op).spelling().trim_start_matches('s')),
+            AtomicOp::Int(
+                op @ (IntOp::Min { .. } | IntOp::Max { .. } | IntOp::And | IntOp::Or),
+            ) => {
+                return self.update_if_changed(op, at, operand);
+            }
+            AtomicOp::Int(op) => Some(reduction(op).spelling()),
             AtomicOp::Exchange => Some("xchg"),
             AtomicOp::CompareExchange => return self.compare_exchange(at, operand, operands[1]),
             _ => None,
@@ -225,6 +219,24 @@ impl Emitter<'_> {
         }
     }
 
+    /// Most updates of an extreme or of flags change nothing, and then they only read the line.
+    fn update_if_changed(&self, op: IntOp, at: Reg, operand: Reg) -> Reg {
+        let w = self.w;
+        w.repeat(self.load_atomic(operand.ty, at), |old| {
+            let new = integer(w, op, &[old, operand]);
+            let exchange = || smallvec![self.compare_exchange(at, old, new)];
+            let found =
+                w.either_of(Some(w.eq(new, old)), Odds::Unknown, || smallvec![old], exchange);
+            (found[0], w.ne(found[0], old))
+        })
+    }
+
+    pub fn load_atomic(&self, ty: Ty, at: Reg) -> Reg {
+        // Being volatile, it faults even if its result is not used.
+        let align = ty.bytes();
+        self.w.value(ty, format_args!("load atomic volatile {ty}, {at} monotonic, align {align}"))
+    }
+
     pub fn compare_exchange(&self, at: Reg, expected: Reg, new: Reg) -> Reg {
         let (w, ty) = (self.w, new.ty);
         let pair = w.value(ty, format_args!("cmpxchg {at}, {expected}, {new} monotonic monotonic"));
@@ -233,16 +245,20 @@ impl Emitter<'_> {
 
     /// Replaces the contents with a function of them. One worker runs a block, so its shared
     /// memory needs no lock.
-    fn modify(&self, ty: Ty, at: Reg, memory: Memory, function: impl FnOnce(Reg) -> Reg) -> Reg {
+    pub fn modify(
+        &self,
+        ty: Ty,
+        at: Reg,
+        memory: Memory,
+        function: impl FnOnce(Reg) -> Reg,
+    ) -> Reg {
         let w = self.w;
         if memory == Memory::Shared {
             let old = w.load(ty, at, memory);
             w.store(function(old), at, memory);
             return old;
         }
-        let first =
-            w.value(ty, format_args!("load atomic {ty}, {at} monotonic, align {}", ty.bytes()));
-        w.repeat(first, |expected| {
+        w.repeat(self.load_atomic(ty, at), |expected| {
             let found = self.compare_exchange(at, expected, function(expected));
             (found, w.ne(found, expected))
         })
@@ -259,29 +275,7 @@ impl Emitter<'_> {
             AtomicOp::Decrement => {
                 w.select(w.compare(Test::Uge, w.sub(old, 1), operand), operand, w.sub(old, 1))
             }
-            AtomicOp::FloatAdd { flush } => {
-                let flushes = (flush && memory != Memory::Shared).then(|| match memory {
-                    Memory::Generic => {
-                        let offset = w.sub(self.number(at), self.number(self.context.shared));
-                        w.compare(Test::Uge, offset, w.resize(self.shared_bytes(), 64, false))
-                    }
-                    _ => old.ty.with_ints(1).of(1),
-                });
-                let flushed = |x: Reg| {
-                    let Some(flushes) = flushes else { return x };
-                    w.select(w.and(flushes, w.eq(w.and(x, 0x7f80_0000), 0)), w.and(x, i32::MIN), x)
-                };
-                let [a, b] =
-                    [old, operand].map(|x| w.bitcast(flushed(x), x.ty.with_floats(x.ty.bits())));
-                let sum = w.binary(Binary::Fadd, a, b);
-                let bits = flushed(w.bitcast(sum, old.ty));
-                match old.ty.bits() {
-                    32 => {
-                        w.select(w.compare(Test::Uno, sum, sum), old.ty.of(i32::MAX.into()), bits)
-                    }
-                    _ => bits,
-                }
-            }
+            AtomicOp::FloatAdd { flush } => self.float_sum(flush, at, memory, [old, operand]),
         }
     }
 

@@ -93,6 +93,7 @@ impl Emitter<'_> {
         let (w, gangs) = (self.w, self.gang_count());
         let busy = self.kernel.regions[region].busy.filter(|_| !stage.tracks_exits);
         self.tally = self.start_tally(region);
+        self.batches = self.start_batches(region);
         if let Some(count) = self.facts.unrolled[region] {
             (0..count).for_each(|number| self.run_gang(stage, region, Ty::I32.of(number.into())));
         } else {
@@ -106,6 +107,7 @@ impl Emitter<'_> {
         if let Some(tally) = self.tally.take() {
             self.pass_on(tally);
         }
+        std::mem::take(&mut self.batches).into_iter().for_each(|batch| self.land(batch));
         for inst in self.blocks_of(region).iter().flat_map(|&it| &self.f.blocks[it].insts) {
             if let Op::Save(slot) = inst.op {
                 self.publish(slot);

@@ -7,6 +7,7 @@ mod accumulators;
 mod address;
 mod arithmetic;
 mod atomic;
+mod batches;
 mod bit_selects;
 mod boundaries;
 mod cache;
@@ -20,6 +21,7 @@ mod demanded;
 mod division;
 mod entry;
 mod facts;
+mod float_atomics;
 mod lanes;
 mod load;
 mod lockstep;
@@ -60,6 +62,7 @@ use crate::pipeline::Memory;
 use crate::runtime::Layout;
 use crate::runtime::totals::Counters;
 use crate::schedule::Scheduled;
+use batches::Batch;
 use cache::Streams;
 use context::{Context, Gang};
 use debug::Debug;
@@ -172,6 +175,7 @@ struct Emitter<'a> {
     at_barrier: Option<Reg>,
     /// Where the current region adds up its last atomic, if it does.
     tally: Option<Tally>,
+    batches: Vec<Batch>,
     counters: Option<Counters>,
     streams: Option<Streams>,
     /// Those of the current block.
@@ -224,6 +228,7 @@ impl<'a> Emitter<'a> {
             debug: None,
             at_barrier: None,
             tally: None,
+            batches: Vec::new(),
             counters: counters.flatten(),
             streams: None,
             loaded: Vec::new(),

@@ -12,6 +12,7 @@ use super::lanes::Lanes;
 use super::opcodes::{Cast, Test};
 use super::writer::{Memory, Odds, Reg, Ty};
 use crate::ir::{AtomicOp, Inst, IntOp, Op, Space, Value};
+use crate::runtime::Collective;
 
 const PAGE: u32 = 4096;
 /// A page has one of these for each bit of [`Tally::lines`].
@@ -121,12 +122,14 @@ impl Emitter<'_> {
 }
 
 /// Whether an earlier update of global memory must have landed when this runs.
-fn orders(inst: &Inst) -> bool {
+pub fn orders(inst: &Inst) -> bool {
     match inst.op {
         Op::Load(access) | Op::Store(access) => {
             access.volatile || matches!(access.space, Space::Global | Space::Generic)
         }
         Op::Save(_) | Op::Restore(_) | Op::Prefetch | Op::Count(_) | Op::Measure(_) => false,
+        Op::Collective(kind) => kind == Collective::Sync,
+        Op::ActiveLanes | Op::Elect | Op::FirstLane => false,
         op => !op.is_pure(),
     }
 }
