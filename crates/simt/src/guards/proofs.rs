@@ -5,7 +5,7 @@
 
 use super::{Group, access_of};
 use crate::analysis::{AtMost, Facts, Origin, Zeros};
-use crate::ir::{Block, Function, Inst, Space};
+use crate::ir::{Block, Function, Inst, Space, Value};
 use crate::options::Options;
 use crate::runtime::reach::{Action, Pointer, Source, shared_limit};
 
@@ -73,6 +73,11 @@ impl Proofs {
         let first = group.touches[0];
         self.zeros.of(f, group.root).is_multiple_of(first.align)
             && first.distance % i32::from(first.align) == 0
+    }
+
+    /// A bound on a value that is never negative, and always a multiple of `unit`.
+    pub fn greatest_multiple(&self, f: &Function, value: Value, unit: u32) -> Option<u32> {
+        self.bounds.of(f, value).0.filter(|_| self.zeros.of(f, value).is_multiple_of(unit as u8))
     }
 
     pub fn needs_no_test(&self, f: &Function, inst: &Inst) -> bool {

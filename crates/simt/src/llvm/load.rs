@@ -6,7 +6,7 @@ use super::Emitter;
 use super::address::{Address, Run};
 use super::lanes::Lanes;
 use super::opcodes::{Cast, Test};
-use super::transfer::{Columns, Pieces, Transfer};
+use super::transfer::{Columns, PAGE, Pieces, Transfer};
 use super::writer::{Memory, Odds, Reg, Ty};
 use crate::analysis::{Loop, Order, Strides};
 use crate::ir::{Access, Block, Function, Inst, Set};
@@ -14,8 +14,6 @@ use crate::options::{Isa, Tuning};
 
 /// Up to this many elements from one lane to the next, loading the gaps too beats a gather.
 const DENSE_STRIDE: u32 = 4;
-/// The smallest page. Bytes that share one with an active lane's can be read.
-const PAGE: u32 = 4096;
 
 /// The loops that lanes leave at random. Their scalar loads beat even Intel's gathers.
 pub fn ragged_loops(f: &Function, order: &Order, strides: &Strides) -> Set<Loop> {
@@ -64,7 +62,10 @@ impl Emitter<'_> {
             {
                 self.load_two_rows(t, &choice)
             }
-            None => self.load_columns(t).into_iter().map(Lanes::Vector).collect(),
+            None => {
+                let columns = self.load_from_table_or(inst, t, || self.load_columns(t));
+                columns.into_iter().map(Lanes::Vector).collect()
+            }
         };
         for (&result, lanes) in inst.results.iter().zip(loaded) {
             self.keep_load(t, result, lanes);

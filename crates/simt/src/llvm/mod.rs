@@ -39,6 +39,7 @@ mod slices;
 mod spans;
 mod state;
 mod store;
+mod tables;
 mod tally;
 mod transfer;
 mod two_rows;

@@ -14,6 +14,8 @@ use crate::options::Isa;
 use crate::runtime::SHARED_SLACK;
 
 pub const CACHE_LINE: u32 = 64;
+/// The smallest page. Bytes that share one with an active lane's can be read.
+pub const PAGE: u32 = 4096;
 
 /// One vector for each element of a record.
 pub type Columns = SmallVec<[Reg; 4]>;
