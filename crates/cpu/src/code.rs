@@ -9,8 +9,8 @@ use gantry_device::{Address, Result};
 use gantry_jit::{Body, Built, Tier, Upgrade};
 use gantry_os::{lock, serial_number};
 use gantry_profile::{Activity, Began, Variant};
-use gantry_simt::Options;
 use gantry_simt::runtime::Layout;
+use gantry_simt::{Options, Trust};
 
 use crate::counts::Counts;
 use crate::program::Program;
@@ -31,7 +31,8 @@ pub struct Code {
     pub subject: Option<Arc<Subject>>,
     pub counts: Option<Counts>,
     options: Options,
-    wary: Mutex<Option<Arc<Self>>>,
+    /// Its variants that trust less.
+    wary: Mutex<Vec<Arc<Self>>>,
     /// What its upgrade has made.
     compiled: OnceLock<Option<Arc<Self>>>,
 }
@@ -118,13 +119,13 @@ impl Code {
         self.compiled().cloned().unwrap_or(self)
     }
 
-    /// The same kernel with a test at every access, compiled if need be.
-    pub fn wary(&self) -> Result<Arc<Self>> {
+    /// The same kernel, counting on less. It is compiled if need be.
+    pub fn trusting(&self, trust: Trust) -> Result<Arc<Self>> {
         let mut wary = lock(&self.wary);
-        if let Some(code) = &*wary {
+        if let Some(code) = wary.iter().find(|it| it.options.trust == trust) {
             return Ok(code.clone());
         }
-        let options = Options { trusts_pointers: false, ..self.options };
-        Ok(wary.insert(Arc::new(Self::build(&self.program, self.kernel, &options)?)).clone())
+        let code = Self::build(&self.program, self.kernel, &Options { trust, ..self.options })?;
+        Ok(wary.push_mut(Arc::new(code)).clone())
     }
 }

@@ -77,6 +77,11 @@ impl Scope {
         lock(&self.memory).block_around(address)
     }
 
+    /// The same for memory of any kind.
+    pub fn block_around(&self, address: Address) -> Option<Range<Address>> {
+        self.device_block_around(address).or_else(|| lock(&self.host_memory).block_around(address))
+    }
+
     pub fn share(&self) -> Arc<Self> {
         self.this.upgrade().expect("a scope is made inside an `Arc`")
     }

@@ -22,7 +22,7 @@ mod schedule;
 pub use error::{Error, ErrorKind};
 pub use inspect::Watcher;
 pub use llvm::{Compiled, Lines};
-pub use options::{BlockShape, GANG_WIDTHS, Isa, Options, Tuning};
+pub use options::{BlockShape, GANG_WIDTHS, Isa, Options, Trust, Tuning};
 
 use inspect::Passes;
 use pipeline::{Consumer, prepare};

@@ -34,8 +34,8 @@ pub struct Options {
     pub counting: Counting,
     /// Whether the code is [for a debugger](crate::compile_for_debugger). Each gang is then a warp.
     pub debug: bool,
-    /// Whether the launch vouches for [`Layout::pointers`](crate::runtime::Layout::pointers).
-    pub trusts_pointers: bool,
+    /// What every launch of the code vouches for.
+    pub trust: Trust,
     /// The textures that every launch of the code passes.
     pub textures: KnownTextures,
 }
@@ -55,7 +55,7 @@ impl Options {
             check: false,
             counting: Counting::default(),
             debug: false,
-            trusts_pointers: true,
+            trust: Trust::Separation,
             textures: KnownTextures::default(),
         }
     }
@@ -77,6 +77,18 @@ impl Isa {
     pub(crate) fn register_bits(self) -> u32 {
         if self == Self::Avx512 { 512 } else { 256 }
     }
+}
+
+/// What a launch vouches for. Each includes the one before.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub enum Trust {
+    /// Every access is tested.
+    Nothing,
+    /// [`Layout::pointers`](crate::runtime::Layout::pointers), and at most
+    /// [so many](crate::runtime::reach::MOST_TRUSTED_THREADS) threads along x.
+    Reach,
+    /// [`Layout::apart`](crate::runtime::Layout::apart).
+    Separation,
 }
 
 /// A family of processors, where families differ in what is fast.

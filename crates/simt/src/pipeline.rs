@@ -11,12 +11,12 @@ use crate::inspect::{Form, Passes, verify};
 use crate::ir::Function;
 use crate::limits;
 use crate::lower::{self, MAX_LOCAL_BYTES, Program};
-use crate::options::{BlockShape, Isa, Options};
+use crate::options::{BlockShape, Isa, Options, Trust};
 use crate::passes::instrument::check;
 use crate::passes::normalize::*;
 use crate::passes::optimize::{
-    branches, interleave, joins, prefetch, products, ranges, reroll, shortcuts, simplify, textures,
-    thread_index, whole_gangs,
+    branches, interleave, joins, prefetch, products, ranges, reroll, shortcuts, signs, simplify,
+    textures, thread_index, whole_gangs,
 };
 use crate::runtime::check::{Checks, Site};
 use crate::runtime::service::asynchronous::Request;
@@ -65,6 +65,7 @@ impl Memory {
             gathers: Vec::new(),
             matrix_instructions: Vec::new(),
             pointers: Vec::new(),
+            apart: kernel.apart.clone(),
             counters: None,
             sites: Vec::new(),
         }
@@ -133,6 +134,9 @@ pub fn prepare(
         passes.run("textures", f, |f| textures::run(f, &options.textures));
         clean_up(f, options, passes);
     }
+    if options.optimize && passes.run("signs", f, |f| signs::run(f, options)) {
+        clean_up(f, options, passes);
+    }
     if options.optimize && passes.run("ranges", f, |f| ranges::run(f, options.block)) {
         clean_up(f, options, passes);
     }
@@ -180,7 +184,8 @@ pub fn prepare(
         Consumer::Interpreter => passes.run("portable", f, portable::run),
     }
     if options.optimize {
-        join_records(f, &scope, passes);
+        let may_assume = options.trust == Trust::Separation && !options.check;
+        scheduled.apart = join_records(f, &scope, may_assume, passes);
     }
     if may_copy && !options.debug {
         if scheduled.gangs.are_full() && scheduled.regions[0].busy.is_none() {

@@ -8,6 +8,7 @@ use crate::options::Options;
 use crate::passes::normalize::{collectives, cut, dead_code, loop_form, polls, reducible, ssa};
 use crate::passes::optimize::{agreement, lane_loops, records, simplify, stragglers};
 use crate::runtime::check::{Event, Site};
+use crate::runtime::reach::Source;
 use crate::runtime::{Schedule, Wait};
 
 /// A kernel that is ready for code generation.
@@ -18,6 +19,8 @@ pub struct Scheduled {
     pub lockstep: bool,
     /// One for each of the function's entries.
     pub regions: Vec<Region>,
+    /// See [`Layout::apart`](crate::runtime::Layout::apart).
+    pub apart: Vec<[Source; 2]>,
     /// Where the kernel is in the PTX source.
     pub offset: u32,
 }
@@ -124,7 +127,7 @@ pub fn schedule(
             region.busy = Busy::find(&f, entry, gangs.counters());
         }
     }
-    Scheduled { function: f, gangs, lockstep, regions: described, offset }
+    Scheduled { function: f, gangs, lockstep, regions: described, apart: Vec::new(), offset }
 }
 
 /// Finds the collectives that must be able to wait.
@@ -157,11 +160,18 @@ pub fn take_loops_by_lane(f: &mut Function, scope: &Scope, passes: &mut Passes<'
     passes.run("lane_loops", f, |f| lane_loops::run(f, &order, &flow, &strides, &copies));
 }
 
-pub fn join_records(f: &mut Function, scope: &Scope, passes: &mut Passes<'_>) {
+/// Returns the sources that it has taken to be apart, if it `may_assume` so.
+pub fn join_records(
+    f: &mut Function,
+    scope: &Scope,
+    may_assume: bool,
+    passes: &mut Passes<'_>,
+) -> Vec<[Source; 2]> {
     let (order, _, strides) = survey(f, scope);
-    records::run(f, &order, &strides);
+    let apart = records::run(f, &order, &strides, may_assume);
     dead_code::run(f);
     passes.ran("records", f);
+    apart
 }
 
 /// How lanes' values and addresses lie.

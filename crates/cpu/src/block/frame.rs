@@ -74,7 +74,7 @@ impl Frame {
         totals: impl FnOnce(&Grid) -> *mut Totals,
         clusters: Range<u64>,
     ) -> Progress {
-        let grid = grid.current(multiprocessor.count, |rehearsal| {
+        let grid = grid.current(&job.stream.scope, multiprocessor.count, |rehearsal| {
             let mut progress = self.begin(job, rehearsal, multiprocessor, null_mut(), 0..1);
             while let Progress::Polling(cluster) = progress {
                 progress = self.resume(job, rehearsal, cluster);

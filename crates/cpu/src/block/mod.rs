@@ -30,6 +30,7 @@ use smallvec::SmallVec;
 pub use totals::WorkerTotals;
 
 use crate::code::Code;
+use crate::context::Scope;
 use crate::kernel::HARMLESS_REGISTERS;
 
 /// A queued launch.
@@ -59,15 +60,11 @@ pub struct Grid {
 struct Workspace([AtomicU32; 2]);
 
 impl Grid {
-    pub fn new(code: Arc<Code>, launch: &Launch<'_>, id: u64) -> Result<Self> {
+    pub fn new(code: Arc<Code>, launch: &Launch<'_>, scope: &Scope, id: u64) -> Result<Self> {
         if let Some(checker) = &code.program.process.checker {
             checker.hide_device_memory();
         }
-        let code = code.for_launch();
-        let (code, shifts) = match pointers::shifts(&code, launch.arguments) {
-            Some(shifts) => (code, shifts),
-            None => (code.wary()?.for_launch(), SmallVec::new()),
-        };
+        let (code, shifts) = pointers::variant_for(code, launch, scope)?;
         let (shape, block) = (launch.grid.to_array(), launch.block.to_array());
         let cluster = launch.cluster.map_or([1; 3], |it| it.to_array());
         let pointer = |source| pointers::value(&code, launch.arguments, source);

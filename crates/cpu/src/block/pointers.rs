@@ -1,16 +1,40 @@
 //! Vouches for a launch's pointers once, so that its code need not test each access.
 
-use gantry_simt::runtime::reach::{Pointer, Source};
+use std::sync::Arc;
+
+use gantry_device::{Launch, Result};
+use gantry_simt::Trust;
+use gantry_simt::runtime::reach::{MOST_TRUSTED_THREADS, Pointer, Source};
 use smallvec::SmallVec;
 
 use crate::code::Code;
+use crate::context::Scope;
 
 /// What leads from each of the layout's pointers to its bytes.
 pub type Shifts = SmallVec<[u64; 6]>;
 
-/// `None` if some access might be refused, or might leave the memory that its pointer is in. That
-/// is no error, since the kernel may never make it.
-pub fn shifts(code: &Code, arguments: &[u8]) -> Option<Shifts> {
+/// The variant of `code` that trusts no more than holds for a launch.
+pub fn variant_for(
+    mut code: Arc<Code>,
+    launch: &Launch<'_>,
+    scope: &Scope,
+) -> Result<(Arc<Code>, Shifts)> {
+    let threads = u64::from(launch.grid.x) * u64::from(launch.block.x);
+    if threads > MOST_TRUSTED_THREADS.into() {
+        code = code.trusting(Trust::Nothing)?;
+    }
+    loop {
+        code = code.for_launch();
+        match shifts(&code, launch.arguments, scope) {
+            Ok(shifts) => return Ok((code, shifts)),
+            Err(trust) => code = code.trusting(trust)?,
+        }
+    }
+}
+
+/// Fails with what can be trusted, if the code counts on more. That is no error: the kernel may
+/// never make an access that would be refused.
+pub fn shifts(code: &Code, arguments: &[u8], scope: &Scope) -> std::result::Result<Shifts, Trust> {
     let shift = |&Pointer { source, align, is_written }: &Pointer| {
         let address = value(code, arguments, source)?;
         // Optional arguments are common, and the processor faults on them as a GPU does.
@@ -20,7 +44,19 @@ pub fn shifts(code: &Code, arguments: &[u8]) -> Option<Shifts> {
         let shift = code.program.process.map.shift_for(&code.program.owner, address, is_written);
         shift.filter(|_| address.is_multiple_of(align.into()))
     };
-    code.layout.pointers.iter().map(shift).collect()
+    let shifts = code.layout.pointers.iter().map(shift).collect::<Option<_>>();
+    let shifts = shifts.ok_or(Trust::Nothing)?;
+    let all_apart = code.layout.apart.iter().all(|&it| are_apart(code, arguments, scope, it));
+    if all_apart { Ok(shifts) } else { Err(Trust::Reach) }
+}
+
+/// Whether two sources surely lead into different allocations.
+pub fn are_apart(code: &Code, arguments: &[u8], scope: &Scope, pair: [Source; 2]) -> bool {
+    let allocation = |source| match value(code, arguments, source)? {
+        address if address == 0 || matches!(source, Source::Symbol(_)) => Some(address),
+        address => scope.block_around(address).map(|it| it.start),
+    };
+    matches!(pair.map(allocation), [Some(a), Some(b)] if a != b)
 }
 
 pub fn value(code: &Code, arguments: &[u8], source: Source) -> Option<u64> {

@@ -13,6 +13,7 @@ use gantry_simt::runtime::{BlockContext, Exchange, Suspension};
 
 use super::{Call, Grid, pointers};
 use crate::code::Code;
+use crate::context::Scope;
 use crate::guard;
 
 /// Where a launch is on its way to compiled code.
@@ -42,7 +43,12 @@ impl Grid {
 
     /// The launch as blocks that start now are to run it. `rehearse` runs its argument's first
     /// cluster to the end.
-    pub(super) fn current(&self, workers: u32, rehearse: impl FnOnce(&Self)) -> &Self {
+    pub(super) fn current(
+        &self,
+        scope: &Scope,
+        workers: u32,
+        rehearse: impl FnOnce(&Self),
+    ) -> &Self {
         let Some(upgrade) = self.code.upgrade() else { return self };
         self.handover.rehearsed.call_once(|| {
             // A rehearsal starts no asynchronous operation, and would wait for one in vain.
@@ -57,7 +63,7 @@ impl Grid {
         });
         if let Some(code) = self.code.compiled() {
             self.handover.successor.get_or_init(|| {
-                let shifts = pointers::shifts(code, &self.arguments)?;
+                let shifts = pointers::shifts(code, &self.arguments, scope).ok()?;
                 Some(Box::new(self.with_code(code.clone(), shifts)))
             });
         }

@@ -6,7 +6,6 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use gantry_device::{Fault, FaultKind};
 use gantry_os::Fenced;
-use gantry_simt::runtime::reach::Source;
 use gantry_simt::runtime::totals::Totals;
 use portable_atomic::AtomicU128;
 
@@ -104,14 +103,10 @@ impl WorkerTotals {
 /// the kernel's pointers might lead into it.
 fn places_of_counters(grid: &Grid, scope: &Scope) -> Option<Range<u64>> {
     let (layout, own) = (&grid.code.layout, grid.code.layout.counters?.pointer);
-    let value = |source| pointers::value(&grid.code, &grid.arguments, source);
-    let address = value(layout.pointers[own].source)?;
+    let source = layout.pointers[own].source;
+    let address = pointers::value(&grid.code, &grid.arguments, source)?;
     let block = scope.device_block_around(address)?;
-    let is_apart = |source: Source| match value(source) {
-        _ if matches!(source, Source::Symbol(_)) => true,
-        Some(0) => true,
-        other => other.and_then(|it| scope.device_block_around(it)).is_some_and(|it| it != block),
-    };
+    let is_apart = |other| pointers::are_apart(&grid.code, &grid.arguments, scope, [source, other]);
     let mut others = layout.pointers.iter().enumerate().filter(|it| it.0 != own);
     let shift = grid.shifts[own];
     (AtomicU128::is_lock_free() && others.all(|it| is_apart(it.1.source)))

@@ -40,7 +40,7 @@ impl Operation {
         let code = kernel.code(launch.block.to_array(), &needs)?;
         scope.note_launch_of(kernel.declaration().services);
         let id = scope.launches.fetch_add(1, Ordering::Relaxed) + 1;
-        Ok(Self::Work(Work::Grid(Grid::new(code, launch, id)?), id))
+        Ok(Self::Work(Work::Grid(Grid::new(code, launch, scope, id)?), id))
     }
 
     pub fn transfer(transfer: Transfer) -> Self {

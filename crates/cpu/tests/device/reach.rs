@@ -257,3 +257,21 @@ fn large_allocations_do_not_use_up_the_mappings_of_a_process() {
     }
     assert!(mappings() < 500, "{}", mappings());
 }
+
+#[test]
+fn a_grid_of_very_many_threads_has_negative_indices() {
+    let rig = Rig::with(
+        ".version 8.0\n.target sm_80\n.address_size 64
+        .entry sign(.param .u64 p) {
+          .reg .b32 %r<3>; .reg .b64 %p; .reg .pred %q;
+          mov.u32 %r0, %ctaid.x; mov.u32 %r1, %ntid.x; mov.u32 %r2, %tid.x;
+          setp.ne.u32 %q, %r0, 0x200000; @%q ret;
+          mad.lo.s32 %r0, %r0, %r1, %r2; shr.s32 %r0, %r0, 31;
+          ld.param.u64 %p, [p]; st.global.u32 [%p], %r0;
+        }",
+    );
+    let (words, grid) = (Words::new(&[0]), Dim3::new(0x20_0001, 1, 1));
+    rig.launch_on(&*rig.context.default_queue(), "sign", grid, 1024, words.address()).unwrap();
+    rig.context.synchronize().unwrap();
+    assert_eq!(words.read(), [u32::MAX]);
+}

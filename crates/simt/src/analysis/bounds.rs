@@ -27,6 +27,11 @@ impl Fact for AtMost {
 
 impl AtMost {
     pub fn find(f: &Function, block: BlockShape) -> Facts<Self> {
+        Self::in_grid(f, block, None)
+    }
+
+    /// The same, if the grid has at most so many blocks along x.
+    pub fn in_grid(f: &Function, block: BlockShape, most_blocks: Option<u32>) -> Facts<Self> {
         let size = match block {
             BlockShape::Exact(size) => size,
             BlockShape::Line => [MOST_THREADS, 1, 1],
@@ -44,6 +49,8 @@ impl AtMost {
                     let threads = size.into_iter().fold(1, u32::saturating_mul);
                     threads.min(MOST_THREADS).checked_sub(1).map(u64::from)
                 }
+                Op::Special(Special::BlockId(0)) => most_blocks?.checked_sub(1).map(u64::from),
+                Op::Special(Special::BlockId(_)) => Some(u16::MAX.into()),
                 Op::Special(Special::WarpLane) => Some(WARP as u64 - 1),
                 Op::Extend { signed: false } => arg(0).or(Some(f.ty(inst.args[0]).ones())),
                 Op::Extend { .. } | Op::Truncate => arg(0),
@@ -72,6 +79,7 @@ impl AtMost {
 }
 
 /// The bound of `(x << n) - (x & low)`, by which threads pair off in a butterfly. It rises with `x`.
+/// Or that of `x - (x & high)`, which is a remainder.
 fn less_low_bits(
     f: &Function,
     definitions: &Definitions<'_>,
@@ -79,6 +87,9 @@ fn less_low_bits(
     first: u64,
 ) -> Option<u64> {
     let (x, low) = f.with_constant(definitions, IntOp::And, terms[1])?;
+    if x == terms[0] && low >> 30 != 0 {
+        return Some(first.min(!low & f.ty(x).ones()));
+    }
     let (shifted, count) =
         f.with_constant(definitions, IntOp::Shl, terms[0]).unwrap_or((terms[0], 0));
     (shifted == x && low & low.wrapping_add(1) == 0).then(|| first - (first >> count & low))

@@ -39,7 +39,7 @@ impl RunLength {
                 _ if is_proved(&inst.results[0]) => return Self::WHOLE,
                 Op::Special(Special::ThreadId(_)) => Self::dividing(row.map(u64::from)),
                 Op::Special(_) => Self(32),
-                Op::Int(IntOp::And) => Self::dividing(period(|mask| mask.wrapping_add(1))),
+                Op::Int(IntOp::And) => Self::dividing(period(|mask| mask.wrapping_add(mask & 1))),
                 Op::Int(IntOp::Shr { .. }) => Self::dividing(period(|count| 1 << count.min(63))),
                 Op::Int(IntOp::Div { .. } | IntOp::Rem { .. }) => Self::dividing(period(|by| by)),
                 Op::Int(IntOp::MulHigh { .. } | IntOp::Xor) => Self::SHORT,

@@ -6,7 +6,7 @@
 use super::{Group, access_of};
 use crate::analysis::{AtMost, Facts, Origin, Zeros};
 use crate::ir::{Block, Function, Inst, Space, Value};
-use crate::options::Options;
+use crate::options::{Options, Trust};
 use crate::runtime::reach::{Action, Pointer, Source, shared_limit};
 
 pub struct Proofs {
@@ -26,7 +26,8 @@ impl Proofs {
     ) -> Self {
         let zeros = Zeros::find(f);
         let mut this = Self {
-            origins: (options.trusts_pointers && !options.check).then(|| Origin::find(f, &zeros)),
+            origins: (options.trust > Trust::Nothing && !options.check)
+                .then(|| Origin::find(f, &zeros)),
             zeros,
             bounds: AtMost::find(f, options.block),
             shared_limit: shared_limit(static_shared_bytes),

@@ -64,6 +64,8 @@ pub struct Layout {
     pub matrix_instructions: Vec<Instruction>,
     /// What a launch must vouch for. If it cannot, it needs code that trusts none.
     pub pointers: Vec<reach::Pointer>,
+    /// The sources that must lead into different allocations, since accesses have changed places.
+    pub apart: Vec<[reach::Source; 2]>,
     /// What the code can keep [`BlockContext::totals`] for.
     pub counters: Option<totals::Counters>,
     /// The accesses whose addresses are tested.

@@ -18,6 +18,9 @@ pub const SHARED_GRANULE: u32 = 128;
 /// What a GPU keeps in front of a block's shared memory, and lets it touch.
 pub const SHARED_BELOW: u32 = 1024;
 
+/// With no more threads along x, a thread's place in the grid is an `int` that is not negative.
+pub const MOST_TRUSTED_THREADS: u32 = 1 << 31;
+
 /// An address that accesses are offsets from, with no test of their own.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Pointer {

@@ -12,6 +12,7 @@ pub mod ranges;
 pub mod records;
 pub mod reroll;
 pub mod shortcuts;
+pub mod signs;
 pub mod simplify;
 mod slopes;
 pub mod stragglers;
