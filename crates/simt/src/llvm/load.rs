@@ -275,7 +275,7 @@ impl Emitter<'_> {
     }
 
     /// Where it thinks gathers slow, LLVM would branch on every lane instead.
-    pub fn gather_avx2(&self, address: Address, index: Reg, element: Ty) -> Reg {
+    fn gather_avx2(&self, address: Address, index: Reg, element: Ty) -> Reg {
         let w = self.w;
         let (mut base, mut index, mut scale) = (address.base, index, address.scale);
         if ![1, 2, 4, 8].contains(&scale) {

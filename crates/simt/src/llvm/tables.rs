@@ -2,7 +2,7 @@
 
 use super::Emitter;
 use super::lanes::Lanes;
-use super::opcodes::Test;
+use super::opcodes::{Intrinsic, Test};
 use super::transfer::{Columns, PAGE, Transfer};
 use super::writer::{Memory, Odds, Reg, Ty};
 use crate::ir::{FloatOp, Inst, IntOp, Op, Value};
@@ -92,11 +92,11 @@ impl Emitter<'_> {
         w.either_of(self.is_readable(t, first, place.bytes), Odds::Mostly, load, otherwise)
     }
 
-    /// Whether a value probably rises by a few bytes at most from lane to lane, as an image's
+    /// Whether a value probably moves by a few bytes at most from lane to lane, as an image's
     /// scaled or clamped coordinates do.
     fn creeps(&self, value: Value, depth: u32) -> bool {
         if let Some(stride) = self.facts.strides.of(value) {
-            return (0..=8).contains(&stride);
+            return stride.unsigned_abs() <= 8;
         }
         let Some(inst) = self.facts.definitions[value].filter(|_| depth > 0) else { return false };
         let keeps_pace = match inst.op {
@@ -112,17 +112,19 @@ impl Emitter<'_> {
         keeps_pace && operands.iter().all(|&it| self.creeps(it, depth - 1))
     }
 
-    /// Each register of lanes has for its table what follows its first lane's address.
+    /// Each register of lanes has for its table what follows the lower of its ends' addresses.
     fn load_from_windows(&self, t: Transfer, otherwise: impl FnOnce() -> Columns) -> Columns {
         let (w, address) = (self.w, t.address);
         let index = self.spread(address.index);
-        let firsts = w.pick(index, (0..self.width).map(|lane| lane - lane % REGISTER_WORDS));
+        let at = |own: u32| w.pick(index, (0..self.width).map(|it| it - it % REGISTER_WORDS + own));
+        let least = if address.signed { Intrinsic::Smin } else { Intrinsic::Umin };
+        let firsts = w.intrinsic(least, &[at(0), at(REGISTER_WORDS - 1)]);
         let steps = w.sub(index, firsts);
         let most = (i64::from(PAIR_BYTES) - t.record_bytes()) / address.scale;
         // An index that has wrapped lies below the first.
         let is_below = w.compare(if address.signed { Test::Slt } else { Test::Ult }, index, firsts);
         let is_outside = w.or(is_below, w.compare(Test::Ugt, steps, most));
-        let start = |lane: u32| self.scaled(address, w.extract(index, lane));
+        let start = |lane: u32| self.scaled(address, w.extract(firsts, lane));
         let starts = Vec::from_iter((0..self.width).step_by(REGISTER_WORDS as usize).map(start));
         let tests = starts.iter().filter_map(|&it| self.is_readable(t, it, PAIR_BYTES));
         let holds = tests
@@ -172,14 +174,23 @@ impl Emitter<'_> {
         (0..t.count).map(column).collect()
     }
 
-    fn pick_words(&self, table: &[Reg], places: Reg) -> Reg {
-        let w = self.w;
-        if table.len() <= 2 {
-            let operands = [table[0], places, table[table.len() - 1]];
-            return w.call_with(Some(places.ty), "llvm.x86.avx512.vpermi2var.d.512", &operands, "");
+    pub fn register_words(&self) -> u32 {
+        self.options.isa.register_bits() / 32
+    }
+
+    /// A register of the words at these places in some registers. For x86 only.
+    pub fn pick_words(&self, table: &[Reg], places: Reg) -> Reg {
+        let (w, ty) = (self.w, Some(places.ty));
+        match (self.options.isa, table) {
+            (Isa::Avx512, [_] | [_, _]) => {
+                let operands = [table[0], places, table[table.len() - 1]];
+                return w.call_with(ty, "llvm.x86.avx512.vpermi2var.d.512", &operands, "");
+            }
+            (_, &[only]) => return w.call_with(ty, "llvm.x86.avx2.permd", &[only, places], ""),
+            _ => {}
         }
         let half = table.len().next_power_of_two() / 2;
-        let is_low = w.eq(w.and(places, half as u32 * REGISTER_WORDS), 0);
+        let is_low = w.eq(w.and(places, half as u32 * self.register_words()), 0);
         let [low, high] = [&table[..half], &table[half..]].map(|it| self.pick_words(it, places));
         w.select(is_low, low, high)
     }

@@ -3,7 +3,6 @@
 use std::mem::offset_of;
 
 use super::Emitter;
-use super::address::Address;
 use super::lanes::{Lanes, Mask};
 use super::writer::{Memory, Odds, Reg, Ty};
 use crate::ir::{Inst, IntOp, Value};
@@ -110,24 +109,20 @@ impl Emitter<'_> {
                 |lane| (wanted >> lane & 1 == 1).then_some(pattern[lane] as u32 % self.width);
             return Lanes::Vector(w.pick_some(offered, (0..WARP).map(read)));
         }
-        let (base, sources) = (self.scratch.buffers[1], in_warp(self.vector(source)));
-        w.store(offered, base, Memory::Private);
-        if self.options.isa == Isa::Portable {
-            let source = self.by_lane(Lanes::Vector(sources), 0);
-            let read =
-                |lane| w.load(Ty::I32, w.element(base, Ty::I32, source(lane)), Memory::Private);
-            return Lanes::Vector(self.collect_lanes(Ty::I32, read));
+        let sources = in_warp(self.vector(source));
+        if self.options.isa != Isa::Portable {
+            let lanes = self.register_words();
+            let registers = |all: Reg| {
+                (0..self.width).step_by(lanes as usize).map(move |at| w.pick(all, at..at + lanes))
+            };
+            let table = Vec::from_iter(registers(offered));
+            let picked = registers(sources).map(|places| self.pick_words(&table, places));
+            return Lanes::Vector(w.concatenate(&Vec::from_iter(picked)));
         }
-        let table = Address {
-            base,
-            scale: 4,
-            index: Lanes::Vector(sources),
-            signed: true,
-            run: None,
-            memory: Memory::Private,
-            root: None,
-        };
-        Lanes::Vector(self.gather_avx2(table, sources, Ty::I32))
+        let (table, source) = (self.scratch.buffers[1], self.by_lane(Lanes::Vector(sources), 0));
+        w.store(offered, table, Memory::Private);
+        let read = |lane| w.load(Ty::I32, w.element(table, Ty::I32, source(lane)), Memory::Private);
+        Lanes::Vector(self.collect_lanes(Ty::I32, read))
     }
 
     pub fn offer(&self, exchange: Reg, args: &[Value]) {
