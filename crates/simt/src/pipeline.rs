@@ -16,7 +16,7 @@ use crate::passes::instrument::check;
 use crate::passes::normalize::*;
 use crate::passes::optimize::{
     branches, interleave, joins, prefetch, products, ranges, reroll, shortcuts, signs, simplify,
-    textures, thread_index, whole_gangs,
+    textures, thread_index, unroll, whole_gangs,
 };
 use crate::runtime::check::{Checks, Site};
 use crate::runtime::service::asynchronous::Request;
@@ -164,6 +164,11 @@ pub fn prepare(
         passes.run("joins", f, joins::run);
     }
     passes.run("loop_form", f, loop_form::run);
+    if options.optimize && !options.check && passes.run("unroll", f, unroll::run) {
+        clean_up(f, options, passes);
+        passes.run("joins", f, joins::run);
+        passes.run("loop_form", f, loop_form::run);
+    }
     let warps = Gangs::warps(options.block).scope();
     if options.optimize && !options.check && passes.run("reroll", f, |f| reroll::run(f, &warps)) {
         clean_up(f, options, passes);

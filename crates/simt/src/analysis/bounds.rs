@@ -70,7 +70,10 @@ impl AtMost {
                     let (a, b) = (arg(0)?, arg(1)?);
                     Some((a + b).min((a.max(b) + 1).next_power_of_two() - 1))
                 }
-                Op::Int(IntOp::Rem { signed: false }) => constant()?.checked_sub(1),
+                Op::Int(IntOp::Rem { signed }) if !signed || arg(0).and(arg(1)).is_some() => {
+                    constant()?.checked_sub(1)
+                }
+                Op::Int(IntOp::Div { .. }) => arg(0)?.checked_div(arg(1).and(constant())?),
                 _ => None,
             };
             Self(bound().filter(|&it| it < ty.min(Type::I32).sign_bit()).map(|it| it as u32))

@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::Flow;
-use crate::ir::{Block, Function, Inst, IntOp, Op, Special, Value, evaluate};
+use crate::ir::{Block, Definitions, Function, Inst, IntOp, Op, Special, Value, evaluate};
 use crate::runtime::WARP;
 
 #[derive(Default)]
@@ -14,9 +14,11 @@ impl Patterns {
     /// For gangs as wide as a warp. A block must come after those that dominate it.
     pub fn new(f: &Function, blocks: &[Block], flow: &Flow) -> Self {
         let mut this = Self::default();
+        let definitions = f.definitions(blocks);
         for inst in blocks.iter().flat_map(|&block| &f.blocks[block].insts) {
-            let in_lane =
-                |lane| low_bits(f, flow, inst, lane).or_else(|| this.in_lane(f, inst, lane));
+            let in_lane = |lane| {
+                low_bits(f, flow, &definitions, inst, lane).or_else(|| this.in_lane(f, inst, lane))
+            };
             if in_lane(0).is_some() {
                 let pattern = std::array::from_fn(|lane| in_lane(lane).unwrap_or(0));
                 this.0.insert(inst.results[0], pattern);
@@ -43,10 +45,21 @@ impl Patterns {
 
 /// The result in a lane, if it is some of the bits of a thread's number that name the lane. A gang
 /// that starts a row need not start a warp.
-fn low_bits(f: &Function, flow: &Flow, inst: &Inst, lane: usize) -> Option<u64> {
+fn low_bits(
+    f: &Function,
+    flow: &Flow,
+    definitions: &Definitions<'_>,
+    inst: &Inst,
+    lane: usize,
+) -> Option<u64> {
     let (number, mask) = match inst.op {
         Op::Special(Special::WarpLane) => (inst.results[0], WARP as u64 - 1),
         Op::Int(IntOp::And) => (inst.args[0], f.constant(inst.args[1])?),
+        // What is left of a signed remainder.
+        Op::Int(IntOp::Sub) => {
+            let (whole, high) = f.with_constant(definitions, IntOp::And, inst.args[1])?;
+            (whole == inst.args[0]).then(|| (whole, !high & f.ty(whole).ones()))?
+        }
         _ => return None,
     };
     let counts_lanes = flow.shape(f, number).counts_lanes(f.ty(number), WARP as u32);

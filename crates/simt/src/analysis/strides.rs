@@ -113,7 +113,7 @@ fn integer(op: IntOp, a: i64, b: i64, constant: Option<i64>) -> Guess {
         IntOp::Mul => a.checked_mul(constant?),
         IntOp::Shl => a.checked_mul(1 << shift?),
         IntOp::Min { .. } | IntOp::Max { .. } => join(Some(a), Some(b)),
-        IntOp::And if constant.is_some_and(|mask| mask & a == 0) => Some(0),
+        IntOp::And if constant.is_some_and(|mask| mask & a.wrapping_abs() == 0) => Some(0),
         // A mask this narrow starts again within every few lanes.
         IntOp::And if constant.is_some_and(|mask| (0..a.saturating_mul(4)).contains(&mask)) => None,
         IntOp::And | IntOp::Rem { .. } => (a == 0 || b == 0).then_some(a | b),

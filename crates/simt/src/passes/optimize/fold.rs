@@ -102,6 +102,10 @@ fn with_constant(s: &mut Simplifier<'_>, op: IntOp, x: Value, c: u64, ty: Type) 
         (Shr { signed: false }, _) if possible.unbounded_shr(c.min(64) as u32) == 0 => {
             return Some(s.f.int(ty, 0));
         }
+        (Div { signed: false }, _) if c.is_power_of_two() => {
+            return Some(binary(s, SHIFT_RIGHT, x, c.ilog2().into()));
+        }
+        (Rem { signed: false }, _) if c.is_power_of_two() => return Some(binary(s, And, x, c - 1)),
         (Sub, _) => return Some(binary(s, Add, x, c.wrapping_neg())),
         _ => {}
     }

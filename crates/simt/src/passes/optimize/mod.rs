@@ -18,4 +18,5 @@ mod slopes;
 pub mod stragglers;
 pub mod textures;
 pub mod thread_index;
+pub mod unroll;
 pub mod whole_gangs;
