@@ -30,7 +30,7 @@ pub fn run(f: &mut Function, order: &Order, flow: &Flow, strides: &Strides, copi
         let blocks = order.blocks_of(this);
         let is_inside = order.loops.around(data.header).any(|around| taken.contains(around));
         let is_short = f.blocks[data.header].params.iter().any(|&param| remainders.contains(param));
-        let is_faster = || !is_short && is_faster_by_lane(f, flow, strides, &blocks);
+        let is_faster = || !is_short && is_faster_by_lane(f, order, flow, strides, &blocks);
         if !is_inside && (copies.contains(data.header) || is_faster()) {
             taken.insert(this);
             chosen.push(blocks);
@@ -54,7 +54,13 @@ fn remainders(f: &Function, order: &Order) -> Set<Value> {
         .after(insts.filter(is_small).map(|it| it.results[0]))
 }
 
-pub fn is_faster_by_lane(f: &Function, flow: &Flow, strides: &Strides, blocks: &[Block]) -> bool {
+pub fn is_faster_by_lane(
+    f: &Function,
+    order: &Order,
+    flow: &Flow,
+    strides: &Strides,
+    blocks: &[Block],
+) -> bool {
     let inside: Set<Block> = blocks.iter().copied().collect();
     let on = LoopValues::new(f, blocks);
     let (mut scalar, mut vector, mut has_lists) = (0, 0, false);
@@ -82,7 +88,19 @@ pub fn is_faster_by_lane(f: &Function, flow: &Flow, strides: &Strides, blocks: &
             has_lists |= strides.of(condition).is_none() && !on.fetched.contains(condition);
         }
     }
-    has_lists && scalar < IDLENESS * vector
+    let loops = blocks.iter().filter(|&&it| order.loops.is_header(it));
+    let mut loops = loops.filter_map(|&it| order.loops.innermost[it]);
+    has_lists && scalar < IDLENESS * vector && !loops.any(|it| chases(f, &order.blocks_of(it)))
+}
+
+/// Whether each trip's addresses wait for the last one's loads, as in a merge. One lane alone would
+/// leave the processor idle meanwhile.
+fn chases(f: &Function, blocks: &[Block]) -> bool {
+    let on = LoopValues::new(f, blocks);
+    let waiting = f.blocks[blocks[0]].params.iter().copied().filter(|&it| on.fetched.contains(it));
+    let late = Dependence::new(f, blocks, |inst| inst.op.is_pure()).after(waiting);
+    let mut insts = blocks.iter().flat_map(|&block| &f.blocks[block].insts);
+    insts.any(|inst| matches!(inst.op, Op::Load(_)) && late.contains(inst.args[0]))
 }
 
 /// Fetches ahead along each list, since the lists of later lanes most likely follow it.

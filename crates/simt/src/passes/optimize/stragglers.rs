@@ -29,7 +29,7 @@ pub fn run(
         }
         let blocks = order.blocks_of(this);
         let size: usize = blocks.iter().map(|&block| f.blocks[block].insts.len() + 1).sum();
-        if is_faster_by_lane(f, flow, strides, &blocks) {
+        if is_faster_by_lane(f, order, flow, strides, &blocks) {
             taken.insert(this);
         } else if let Some([vector, scalar]) = trip_cycles(f, flow, strides, &blocks, width)
             && vector >= 3 * scalar
