@@ -24,7 +24,7 @@ impl Fact for RunLength {
 }
 
 impl RunLength {
-    /// One AVX2 register of words. Shorter runs are not worth looking for.
+    /// One AVX2 register of words. Shorter runs are not worth a guess.
     const SHORT: Self = Self(8);
     const WHOLE: Self = Self(64);
 
@@ -51,6 +51,10 @@ impl RunLength {
     }
 
     fn dividing(period: Option<u64>) -> Self {
-        period.map_or(Self::SHORT, |it| Self(1 << it.trailing_zeros().min(6)).max(Self::SHORT))
+        match period {
+            None => Self::SHORT,
+            Some(4) => Self(4),
+            Some(it) => Self(1 << it.trailing_zeros().min(6)).max(Self::SHORT),
+        }
     }
 }

@@ -39,10 +39,13 @@ pub fn run(f: &mut Function, block: BlockShape) {
     // Distances depend on nothing but the launch, so they are found before all else.
     let (start, prologue) = (f.entries[0], f.new_block());
     for &block in &order.blocks {
-        let inside = order.loops.innermost[block];
-        if inside.is_some_and(|it| order.loops.all[it].parent.is_some()) {
-            continue;
-        }
+        let inside = match Vec::from_iter(order.loops.around(block))[..] {
+            [] => None,
+            [only] => Some(only),
+            // Each trip by the grid takes a row or a tile of its own.
+            [_, outer] if distances.striding.contains(outer) => Some(outer),
+            _ => continue,
+        };
         let mut seen = FxHashSet::default();
         for inst in std::mem::take(&mut f.blocks[block].insts) {
             if let Op::Load(access) | Op::Store(access) = inst.op
