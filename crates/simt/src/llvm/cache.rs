@@ -14,7 +14,7 @@ use super::transfer::{CACHE_LINE, Transfer};
 use super::writer::{Memory, Odds, Reg, Ty};
 use crate::analysis::{Loop, LoopValues, Order};
 use crate::ir::{Access, Block, Function, Inst, Op, Set, Space, Value};
-use crate::options::Isa;
+use crate::options::{BlockShape, Isa};
 use crate::runtime::BlockContext;
 
 pub struct Streams {
@@ -102,7 +102,9 @@ impl Emitter<'_> {
     pub fn prefetch(&mut self, inst: &Inst) {
         let (w, root, distance) = (self.w, inst.args[0], inst.args[1]);
         let strides = &self.facts.strides;
-        let Some(stride) = strides.of(root).filter(|_| strides.is_dense(root)) else { return };
+        let Some(stride) = strides.of(root).filter(|_| strides.is_dense(root)) else {
+            return self.prefetch_one_lane(inst);
+        };
         let Some(address) = self.reach_for_hint(inst) else { return };
         let lanes = self.facts.runs.of(self.f, root).0.min(self.width);
         let firsts: Vec<Reg> = match address.run {
@@ -124,6 +126,20 @@ impl Emitter<'_> {
         let stream = self.stream_of(inst).filter(|_| stride > 0 && bytes >= CACHE_LINE);
         let is_wanted = stream.map(|left| w.not(self.streams_at(left, &firsts)));
         w.choose(is_wanted, Odds::Unknown, fetch, || ());
+    }
+
+    /// Where lanes go down a column, the block's gangs most likely go along the same lines. So each
+    /// fetches one lane's.
+    fn prefetch_one_lane(&mut self, inst: &Inst) {
+        let has_rows = matches!(self.options.block, BlockShape::Exact([_, y, _]) if y > 1);
+        if !has_rows || self.current_loop().is_some() || self.only_lane().is_some() {
+            return;
+        }
+        let Some(address) = self.reach_for_hint(inst) else { return };
+        let w = self.w;
+        let lane = w.urem(w.udiv(self.gang.thread_index, self.width), self.width);
+        let at = self.lane_addresses(address)(lane);
+        self.prefetch_line(w.offset(at, self.first_lane(inst.args[1])), false);
     }
 
     pub fn prefetch_line(&self, address: Reg, to_write: bool) {
