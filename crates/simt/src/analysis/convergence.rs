@@ -22,8 +22,9 @@ pub struct Convergence {
 }
 
 /// A set of the kinds of meeting. Threads at meetings of one kind can pair up across blocks.
-type Kinds = u32;
-const BARRIER: Kinds = 1 << 31;
+/// A collective has one bit for each quarter of the warp that its members may lie in.
+type Kinds = u64;
+const BARRIER: Kinds = 1 << 63;
 
 struct Graph<'a> {
     f: &'a Function,
@@ -102,8 +103,12 @@ impl Graph<'_> {
 
     fn kind(&self, block: Block) -> Kinds {
         let data = &self.f.blocks[block];
-        match (&data.end, data.insts.last().map(|inst| inst.op)) {
-            (_, Some(Op::Collective(kind))) if self.collectives.contains(block) => 1 << kind as u32,
+        match (&data.end, data.insts.last().map(|inst| (inst.op, &inst.args))) {
+            (_, Some((Op::Collective(kind), args))) if self.collectives.contains(block) => {
+                let members = self.f.constant(args[0]).filter(|&it| it != 0).unwrap_or(!0);
+                let quarters = (0..4).filter(|quarter| members >> (8 * quarter) & 0xff != 0);
+                quarters.fold(0, |all, quarter| all | 1 << (4 * kind as u32 + quarter))
+            }
             (Terminator::Yield(pause, _), _) if !matches!(pause.wait, Wait::Turn | Wait::Phase) => {
                 BARRIER
             }
