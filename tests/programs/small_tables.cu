@@ -45,6 +45,26 @@ void compare_tables() {
   }
 }
 
+// The index has 64 bits, and each load a constant distance of its own.
+__global__ void look_up_by_long(const unsigned* table, const uint64_t* keys, unsigned* out) {
+  const uint64_t key = keys[threadIdx.x];
+  out[threadIdx.x] = table[(key >> 60) + 5] + 3 * table[(key >> 58) + 40];
+}
+
+void compare_long_keys() {
+  const std::vector<unsigned> table = mixed<unsigned>(128);
+  std::vector<uint64_t> keys;
+  std::vector<unsigned> wanted;
+  for (uint64_t i = 0; i < 256; ++i) {
+    keys.push_back(i * 0x9e3779b97f4a7c15);
+    wanted.push_back(table[(keys[i] >> 60) + 5] + 3 * table[(keys[i] >> 58) + 40]);
+  }
+  const DeviceArray<unsigned> entries(table), out(256);
+  const DeviceArray<uint64_t> on_device(keys);
+  look_up_by_long<<<1, 256>>>(entries.ptr, on_device.ptr, out.ptr);
+  EXPECT_EQ(out.read(), wanted);
+}
+
 // The row ends with its allocation, and the last lanes are clamped to its end.
 template <class T>
 __global__ void resample(const T* row, int last, float step, unsigned* out) {
@@ -77,6 +97,7 @@ int main() {
   compare_tables<short, 128>();
   compare_tables<unsigned char, 256>();
   compare_tables<signed char, 16>();
+  compare_long_keys();
   compare_rows<unsigned>();
   compare_rows<short>();
   compare_rows<unsigned char>();

@@ -17,7 +17,8 @@ const DEPTH: u32 = 12;
 
 /// Where an address lies in a table that is the same for all lanes.
 struct Place {
-    /// Their sum is the table's address.
+    /// The address's, which is the sum of the terms and the offset.
+    root: Value,
     terms: Vec<Value>,
     offset: Value,
     bytes: u32,
@@ -43,8 +44,8 @@ impl Emitter<'_> {
             && (t.element.bytes() <= u32::from(access.align).min(4) && !t.volatile && !t.is_sliced);
         if !suits {
             otherwise()
-        } else if let Some(place) = self.place_in_table(t, inst.args[0]) {
-            self.load_from_table(t, inst.args[0], &place, otherwise)
+        } else if let Some(place) = self.place_in_table(t) {
+            self.load_from_table(t, &place, otherwise)
         } else if self.creeps(inst.args[0], DEPTH) && (1..=8).contains(&t.address.scale) {
             self.load_from_windows(t, otherwise)
         } else {
@@ -52,10 +53,11 @@ impl Emitter<'_> {
         }
     }
 
-    fn place_in_table(&self, t: Transfer, address: Value) -> Option<Place> {
+    fn place_in_table(&self, t: Transfer) -> Option<Place> {
         // Intel's processors have one unit that permutes, and quicker gathers.
         let most_bytes = if self.options.tuning == Tuning::Intel { 512 } else { 1024 };
-        let (mut terms, mut offset) = (Vec::new(), address);
+        let root = t.address.root?;
+        let (mut terms, mut offset) = (Vec::new(), root);
         while let Some(sum) =
             self.facts.definitions[offset].filter(|it| it.op == Op::Int(IntOp::Add))
             && let Some(side) = sum.args.iter().position(|&it| self.shape(it).is_uniform())
@@ -65,21 +67,19 @@ impl Emitter<'_> {
         }
         let last = self.guards.proofs.greatest_multiple(self.f, offset, t.element.bytes())?;
         let bytes = (last + t.record().bytes()).next_multiple_of(REGISTER_BYTES);
-        (bytes * t.count <= most_bytes).then_some(Place { terms, offset, bytes })
+        (bytes * t.count <= most_bytes).then_some(Place { root, terms, offset, bytes })
     }
 
     fn load_from_table(
         &self,
         t: Transfer,
-        address: Value,
         place: &Place,
         otherwise: impl FnOnce() -> Columns,
     ) -> Columns {
         let w = self.w;
-        let in_base = match (t.address.memory, self.lanes(address)) {
-            (Memory::Shared, _) => Ty::I32.of(self.guards.split_address(address).1),
-            (_, Lanes::Indexed { base, .. }) => base,
-            _ => Ty::I64.of(0),
+        let in_base = match self.lanes(place.root) {
+            Lanes::Indexed { base, .. } => base,
+            _ => Ty::from(self.f.ty(place.root)).of(0),
         };
         let terms = place.terms.iter().map(|&it| self.first_lane(it));
         let rest = terms.fold(w.sub(in_base.ty.of(0), in_base), |sum, term| w.add(sum, term));
