@@ -27,12 +27,16 @@ pub fn quotient(w: &Writer, a: Reg, b: Reg, signed: bool) -> Reg {
     w.select(by_zero, -1, w.select(negates, w.sub(a.ty.of(0), a), plain))
 }
 
+/// Those of a dividend and a divisor, with 1 for a zero divisor.
+fn magnitudes(w: &Writer, a: Reg, b: Reg, signed: bool) -> (Reg, Reg) {
+    let of = |x: Reg| if signed { w.intrinsic(Intrinsic::Abs, &[x, Ty::I1.of(0)]) } else { x };
+    (of(a), w.intrinsic(Intrinsic::Umax, &[of(b), b.ty.of(1)]))
+}
+
 /// Divides vectors of 64 bits by way of doubles. Two estimates that are never too large leave at
 /// most 1: the first has 49 good bits, and the second divides what is left.
 pub fn wide_quotient(w: &Writer, a: Reg, b: Reg, signed: bool) -> Reg {
-    let magnitude =
-        |x: Reg| if signed { w.intrinsic(Intrinsic::Abs, &[x, Ty::I1.of(0)]) } else { x };
-    let (n, d) = (magnitude(a), w.intrinsic(Intrinsic::Umax, &[magnitude(b), b.ty.of(1)]));
+    let (n, d) = magnitudes(w, a, b, signed);
     let real = |x: Reg| w.cast(Cast::Uitofp, x, x.ty.with_floats(64));
     let nearly_one = a.ty.of((1.0 - 2f64.powi(-50)).to_bits() as i64);
     let reciprocal = w.binary(Binary::Fdiv, w.bitcast(nearly_one, a.ty.with_floats(64)), real(d));
@@ -66,9 +70,7 @@ pub fn high_product(w: &Writer, a: Reg, b: Reg, signed: bool) -> Reg {
 /// Divides a vector of words by one scalar, with the multiplication of Granlund and Montgomery.
 pub fn quotient_by_scalar(w: &Writer, a: Reg, b: Reg, signed: bool) -> Reg {
     let splat = |x: Reg| w.splat(x, a.ty.lanes.unwrap_or(1));
-    let magnitude =
-        |x: Reg| if signed { w.intrinsic(Intrinsic::Abs, &[x, Ty::I1.of(0)]) } else { x };
-    let (n, d) = (magnitude(a), w.intrinsic(Intrinsic::Umax, &[magnitude(b), Ty::I32.of(1)]));
+    let (n, d) = magnitudes(w, a, b, signed);
     let log = w.sub(Ty::I32.of(32), w.intrinsic(Intrinsic::Ctlz, &[w.sub(d, 1), Ty::I1.of(0)]));
     let wide = |x: Reg| w.resize(x, 64, false);
     let excess = w.sub(w.shl(Ty::I64.of(1), wide(log)), wide(d));

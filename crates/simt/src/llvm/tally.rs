@@ -10,11 +10,11 @@ use super::arithmetic::integer;
 use super::atomic::neutral;
 use super::lanes::Lanes;
 use super::opcodes::{Cast, Test};
+use super::transfer::PAGE;
 use super::writer::{Memory, Odds, Reg, Ty};
 use crate::ir::{AtomicOp, Inst, IntOp, Op, Space, Value};
 use crate::runtime::Collective;
 
-const PAGE: u32 = 4096;
 /// A page has one of these for each bit of [`Tally::lines`].
 const LINE: u32 = 64;
 
