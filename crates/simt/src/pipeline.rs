@@ -62,6 +62,7 @@ impl Memory {
             checks: self.checks,
             counted: self.counted,
             state_bytes: 0,
+            pauses: None,
             gathers: Vec::new(),
             matrix_instructions: Vec::new(),
             pointers: Vec::new(),

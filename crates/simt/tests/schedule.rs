@@ -1,7 +1,13 @@
-//! Shuffles on two sides of a branch wait for one another only if they could meet.
+//! Where threads and blocks may wait for one another.
 
-use gantry_simt::runtime::Schedule;
+use gantry_simt::runtime::{Layout, Schedule};
 use gantry_simt::{BlockShape, Isa, Options};
+
+fn layout(text: &str) -> Layout {
+    let options = Options::new(Isa::Avx2, BlockShape::Exact([64, 1, 1]));
+    let module = gantry_ptx::parse(text).unwrap();
+    gantry_simt::explain(&module, 0, &options, &mut |_, _| ()).unwrap().layout
+}
 
 fn is_in_lockstep([low, high]: [u32; 2]) -> bool {
     let text = format!(
@@ -15,10 +21,7 @@ fn is_in_lockstep([low, high]: [u32; 2]) -> bool {
           DONE: st.global.u32 [%at], %x;
         }}"
     );
-    let options = Options::new(Isa::Avx2, BlockShape::Exact([64, 1, 1]));
-    let module = gantry_ptx::parse(&text).unwrap();
-    let compiled = gantry_simt::explain(&module, 0, &options, &mut |_, _| ()).unwrap();
-    compiled.layout.schedule == Schedule::Lockstep
+    layout(&text).schedule == Schedule::Lockstep
 }
 
 #[test]
@@ -26,4 +29,32 @@ fn only_shuffles_with_no_member_in_common_go_on_at_once() {
     assert!(is_in_lockstep([0xffff, 0xffff_0000]));
     assert!(!is_in_lockstep([!0, !0]));
     assert!(!is_in_lockstep([0x1_ffff, 0xffff_0001]));
+}
+
+/// What a thread touches in a trip, if blocks pause in a grid-stride loop with these additions.
+fn trip_bytes([before, inside, after]: [&str; 3]) -> Option<u32> {
+    let text = format!(
+        ".version 8.0\n.target sm_80\n.address_size 64
+        .entry k(.param .u64 p) {{
+          .shared .u32 word; .reg .b32 %i, %step, %x, %y; .reg .b64 %all, %at; .reg .pred %p;
+          ld.param.u64 %all, [p]; mov.u32 %i, %tid.x; mov.u32 %step, %nctaid.x;
+          {before}
+          AGAIN: mad.wide.u32 %at, %i, 8, %all; ld.global.v2.u32 {{%x, %y}}, [%at];
+          st.global.v2.u32 [%at], {{%y, %x}};
+          {inside}
+          add.u32 %i, %i, %step; setp.lt.u32 %p, %i, 100000; @%p bra AGAIN;
+          {after}
+        }}"
+    );
+    layout(&text).pauses.map(|it| it.trip_bytes)
+}
+
+#[test]
+fn blocks_pause_only_while_the_others_cannot_tell() {
+    assert_eq!(trip_bytes([""; 3]), Some(8));
+    for telling in ["st.shared.u32 [word], %i;", "red.global.add.f32 [%all], %i;", "membar.gl;"] {
+        assert_eq!(trip_bytes([telling, "", ""]), None, "{telling}");
+        assert_eq!(trip_bytes(["", telling, ""]), None, "{telling}");
+        assert_eq!(trip_bytes(["", "", telling]), Some(8), "{telling}");
+    }
 }

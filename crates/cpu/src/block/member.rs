@@ -9,6 +9,7 @@ use gantry_interpreter::Machine;
 use gantry_jit::Body;
 use gantry_os::Fenced;
 use gantry_simt::runtime::check::Report;
+use gantry_simt::runtime::convoy::Leg;
 use gantry_simt::runtime::service::asynchronous::RANK_SHIFT;
 use gantry_simt::runtime::{BlockContext, Debugger, Resume, RunBlock, Schedule};
 
@@ -98,6 +99,8 @@ impl Default for Member {
             counters: null_mut(),
             totals: null_mut(),
             cached_bytes: 0,
+            lookahead: 0,
+            leg: Leg::Alone,
             shortcut_pause: 0,
             block_id: [0; 3],
             grid: [0; 3],
@@ -138,7 +141,9 @@ impl Member {
         block.matrix_instructions = code.layout.matrix_instructions.as_ptr();
         (block.shared, block.arguments) = (place.shared.start as _, place.arguments.start as _);
         block.local = self.local.reserve(code.layout.local_area(grid.block), Fenced::new)?;
-        block.state = self.state.reserve(code.layout.state_area(grid.block), Fenced::new)?;
+        let state_bytes = code.layout.state_area(grid.block) * grid.convoy_blocks() as usize;
+        block.state = self.state.reserve(state_bytes, Fenced::new)?;
+        (block.leg, block.lookahead) = (Leg::Alone, grid.lookahead_alone());
         block.function_base = code.program.function_base;
         block.grid_workspace = grid.workspace.as_ref().map_or(0, |it| it.0.as_ptr() as u64);
         // What a launch's earlier blocks have found out holds for its later ones.

@@ -7,6 +7,7 @@ use std::ops::Range;
 use gantry_check::lanes::bits;
 
 use super::Grid;
+use super::convoy::Convoy;
 use super::member::Member;
 use super::scheduler::{Scheduler, Stop};
 use crate::cluster::Cluster;
@@ -49,6 +50,13 @@ impl<'a> Turns<'a> {
         is_started: bool,
     ) -> Option<(u64, Stop)> {
         let (grid, [mut x, mut y, mut z]) = (self.grid, self.members[0].call.block.block_id);
+        let count = numbers.end - numbers.start;
+        if count > 1 && grid.convoy_blocks() > 1 {
+            self.cluster().begin(numbers.start);
+            // SAFETY: as `new` was promised.
+            let mut convoy = unsafe { Convoy::new(grid, &mut self.members[0]) };
+            return convoy.run_all(scope, [x, y, z], count).err().map(|it| (numbers.start, it));
+        }
         let is_plain = grid.has_plain_blocks();
         for number in numbers.clone().take_while(|_| scope.fault().is_none()) {
             // Written word by word. A copy of the whole would wait for the last block's stores.
@@ -71,14 +79,7 @@ impl<'a> Turns<'a> {
             if let Err(stop) = outcome {
                 return Some((number, stop));
             }
-            // Blocks can be so short that a division would show.
-            x += grid.cluster[0];
-            if x >= grid.shape[0] {
-                (x, y) = (0, y + grid.cluster[1]);
-                if y >= grid.shape[1] {
-                    (y, z) = (0, z + grid.cluster[2]);
-                }
-            }
+            [x, y, z] = grid.cluster_after([x, y, z]);
         }
         None
     }

@@ -23,8 +23,9 @@ impl Claims {
         self.next.load(Relaxed) < self.units
     }
 
-    /// Claims the next few units for one of `workers`, and no more than `most`.
-    pub fn take(&self, workers: u32, most: u64) -> Range<u64> {
+    /// Claims the next few units for one of `workers`, and no more than `most`. It gets as many as
+    /// are best run `together`, unless the others would then have fewer.
+    pub fn take(&self, workers: u32, together: u64, most: u64) -> Range<u64> {
         let (left, workers) =
             (self.units.saturating_sub(self.next.load(Relaxed)), u64::from(workers));
         if left == 0 {
@@ -32,7 +33,7 @@ impl Claims {
         }
         // Chunks shrink toward the end, so that the workers finish together.
         let share = (left / (2 * workers)).min(self.units / (CHUNKS_PER_WORKER * workers));
-        let count = share.min(most).max(1);
+        let count = share.max(together.min(left.div_ceil(workers))).min(most);
         let start = self.next.fetch_add(count, Relaxed);
         start..self.units.min(start + count)
     }
@@ -62,11 +63,18 @@ mod tests {
     fn contended_writes_grow_with_the_workers_and_not_with_the_blocks() {
         for (blocks, most_per_worker) in [(10_000, 24), (1_000_000, 32), (100_000_000, 41)] {
             let claims = Claims::new(blocks);
-            let chunks = std::iter::repeat_with(|| claims.take(64, u64::MAX));
+            let chunks = std::iter::repeat_with(|| claims.take(64, 1, u64::MAX));
             let chunks = Vec::from_iter(chunks.take_while(|chunk| !chunk.is_empty()));
             assert!(chunks.array_windows().all(|[a, b]| a.end == b.start));
             assert_eq!(chunks.last().map(|chunk| chunk.end), Some(blocks));
             assert!(chunks.len() <= 64 * most_per_worker, "{} for {blocks}", chunks.len());
         }
+    }
+
+    #[test]
+    fn blocks_that_run_together_still_leave_work_for_every_worker() {
+        let claims = Claims::new(300);
+        let lengths = [(); 4].map(|()| claims.take(2, 128, u64::MAX).count());
+        assert_eq!(lengths, [128, 86, 43, 22]);
     }
 }

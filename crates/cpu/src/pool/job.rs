@@ -86,9 +86,13 @@ impl Job {
     pub fn claim(&self, workers: u32) -> Option<Range<u64>> {
         let claimed = match self.stream.scope.fault() {
             Some(_) => self.claims.take_all(),
-            None => self.claims.take(workers, self.largest_chunk()),
+            None => self.claims.take(workers, self.run_together(), self.largest_chunk()),
         };
         (!claimed.is_empty()).then_some(claimed)
+    }
+
+    fn run_together(&self) -> u64 {
+        if let Work::Grid(grid) = &self.work { grid.convoy_blocks() } else { 1 }
     }
 
     fn largest_chunk(&self) -> u64 {

@@ -1,5 +1,6 @@
 //! The CPU device, through the back-end traits.
 
+mod convoys;
 mod faults;
 mod process;
 mod queues;

@@ -276,6 +276,7 @@ impl Translator<'_> {
             Special::DynamicSharedBytes => field(offset_of!(BlockContext, dynamic_shared_bytes)),
             Special::Multiprocessor => field(offset_of!(BlockContext, multiprocessor)),
             Special::Multiprocessors => field(offset_of!(BlockContext, multiprocessors)),
+            Special::Lookahead => field(offset_of!(BlockContext, lookahead)),
             Special::GridId => field(offset_of!(BlockContext, grid_id)),
             Special::GridWorkspace => field(offset_of!(BlockContext, grid_workspace)),
             Special::FunctionBase => field(offset_of!(BlockContext, function_base)),

@@ -146,7 +146,13 @@ impl<'f> Builder<'f> {
         use Special::*;
         let wide = matches!(
             special,
-            Area(_) | GridId | GridWorkspace | FunctionBase | ArgumentAddress(_) | Symbol(_)
+            Area(_)
+                | Lookahead
+                | GridId
+                | GridWorkspace
+                | FunctionBase
+                | ArgumentAddress(_)
+                | Symbol(_)
         );
         self.emit(Op::Special(special), &[], if wide { Type::I64 } else { Type::I32 })
     }

@@ -269,6 +269,8 @@ pub enum Special {
     DynamicSharedBytes,
     Multiprocessor,
     Multiprocessors,
+    /// See [`BlockContext::lookahead`](crate::runtime::BlockContext::lookahead).
+    Lookahead,
     GridId,
     GridWorkspace,
     FunctionBase,

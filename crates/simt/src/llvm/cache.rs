@@ -21,7 +21,7 @@ pub struct Streams {
     /// For each of the layout's pointers, whether the kernel only writes through it, and each place once.
     is_output: Vec<bool>,
     /// The variable that says how many bytes the block must yet store before it streams.
-    left: Reg,
+    pub left: Reg,
 }
 
 impl Emitter<'_> {
@@ -115,17 +115,29 @@ impl Emitter<'_> {
             }
         };
         let bytes = stride.unsigned_abs() as u32 * self.width / firsts.len() as u32;
-        let fetch = || {
-            for &first in &firsts {
-                let ahead = w.offset(first, self.first_lane(distance));
-                for line in (0..bytes.max(1)).step_by(CACHE_LINE as usize) {
-                    self.prefetch_line(w.offset(ahead, stride.signum() * i64::from(line)), false);
-                }
-            }
+        let lines_of = |&first: &Reg| {
+            let ahead = w.offset(first, self.first_lane(distance));
+            let steps = (0..bytes.max(1)).step_by(CACHE_LINE as usize);
+            steps.map(move |step| w.offset(ahead, stride.signum() * i64::from(step)))
         };
-        let stream = self.stream_of(inst).filter(|_| stride > 0 && bytes >= CACHE_LINE);
-        let is_wanted = stream.map(|left| w.not(self.streams_at(left, &firsts)));
-        w.choose(is_wanted, Odds::Unknown, fetch, || ());
+        let lines: Vec<Reg> = firsts.iter().flat_map(lines_of).collect();
+        let fetch = || lines.iter().for_each(|&line| self.prefetch_line(line, false));
+        match self.stream_of(inst).filter(|_| stride > 0 && bytes >= CACHE_LINE) {
+            Some(left) => {
+                w.choose(Some(self.streams_at(left, &firsts)), Odds::Unknown, || (), fetch)
+            }
+            None => self.wanted_lines.push(lines),
+        }
+    }
+
+    /// Fetches what a block's hints have asked for, a line of each in turn. One array after the
+    /// other, each in front of its loads, made a dot product 7% slower.
+    pub fn fetch_wanted_lines(&mut self) {
+        let arrays = std::mem::take(&mut self.wanted_lines);
+        for index in 0..arrays.iter().map(Vec::len).max().unwrap_or(0) {
+            let lines = arrays.iter().filter_map(|lines| lines.get(index));
+            lines.for_each(|&line| self.prefetch_line(line, false));
+        }
     }
 
     /// Where lanes go down a column, the block's gangs most likely go along the same lines. So each
@@ -173,7 +185,7 @@ fn overwriting<'f>(f: &'f Function, order: &Order) -> Vec<&'f Inst> {
 }
 
 /// Whether another thread could learn from this that earlier stores are done.
-fn may_signal(inst: &Inst) -> bool {
+pub fn may_signal(inst: &Inst) -> bool {
     match inst.op {
         Op::Load(access) | Op::Store(access) => access.volatile && access.space != Space::Shared,
         Op::Atomic(_, space) => space != Space::Shared,

@@ -183,6 +183,7 @@ impl Emitter<'_> {
             Special::Multiprocessors => {
                 self.field(Ty::I32, offset_of!(BlockContext, multiprocessors))
             }
+            Special::Lookahead => self.field(Ty::I64, offset_of!(BlockContext, lookahead)),
             Special::GridId => self.field(Ty::I64, offset_of!(BlockContext, grid_id)),
             Special::GridWorkspace => self.field(Ty::I64, offset_of!(BlockContext, grid_workspace)),
             Special::FunctionBase => self.field(Ty::I64, offset_of!(BlockContext, function_base)),

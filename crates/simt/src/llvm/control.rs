@@ -89,8 +89,12 @@ impl Emitter<'_> {
             self.loaded.clear();
             self.in_lanes.get_mut().clear();
             self.group_accesses(&f.blocks[block].insts);
-            for inst in &f.blocks[block].insts {
-                self.instruction(inst);
+            let insts = &f.blocks[block].insts;
+            // Each hint stands in front of its access.
+            let hinted = insts.iter().rposition(|it| it.op == Op::Prefetch).map_or(0, |it| it + 2);
+            for part in <[_; 2]>::from(insts.split_at(hinted.min(insts.len()))) {
+                part.iter().for_each(|inst| self.instruction(inst));
+                self.fetch_wanted_lines();
             }
             self.show_line(end_offset(&f.blocks[block].end), false);
             self.leave(&mut region, block, suspend);

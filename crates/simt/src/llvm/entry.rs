@@ -5,7 +5,7 @@ use std::mem::offset_of;
 use super::Emitter;
 use super::lanes::Mask;
 use super::writer::{Label, Memory, Odds, Reg, Ty};
-use crate::ir::{Block, Pause, Terminator};
+use crate::ir::{Block, Inst, Pause, Terminator};
 use crate::runtime::{BlockContext, ENTRY, Suspension, Wait};
 
 /// What a region does with lanes that leave it for the region with a given number.
@@ -29,6 +29,11 @@ impl<'a> Emitter<'a> {
 
     pub fn blocks_of(&self, region: usize) -> &'a [Block] {
         self.order.region(self.f, region)
+    }
+
+    pub fn insts_of(&self, region: usize) -> impl Iterator<Item = &'a Inst> + use<'a> {
+        let f = self.f;
+        self.blocks_of(region).iter().flat_map(move |&block| &f.blocks[block].insts)
     }
 
     /// The region that each of a region's suspensions leads to.

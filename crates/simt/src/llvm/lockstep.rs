@@ -6,7 +6,7 @@ use super::Emitter;
 use super::opcodes::{Binary, Intrinsic, Test};
 use super::writer::{Label, Memory, Odds, Reg, Ty};
 use crate::analysis::Busy;
-use crate::ir::{Op, Pause};
+use crate::ir::Pause;
 use crate::runtime::Trap;
 
 const STACKED_BYTES: u32 = 32 << 10;
@@ -29,25 +29,16 @@ impl Emitter<'_> {
         let starts: Vec<Label> = self.f.entries.iter().map(|_| w.label()).collect();
         let (next, done, disagreed) = (w.alloca(Ty::I32), w.label(), w.label());
         self.watch_barriers();
-        self.keep_state_on_stack();
+        let last_in_convoy = self.last_region_in_convoy();
+        if last_in_convoy.is_none() {
+            self.keep_state_on_stack();
+        }
         self.streams = self.start_streams();
         w.jump(starts[0]);
         for first in (0..starts.len()).filter(|&region| kernel.regions[region].stage == region) {
             w.start(starts[first]);
             let stage = self.begin_stage(first, next);
-            self.sweep(&stage, first);
-            for region in kernel.rest_of_stage(first) {
-                let [test, body, after] = [(); 3].map(|()| w.label());
-                let wanted = stage.wanted[&region];
-                w.jump(test);
-                w.start(test);
-                w.branch(w.load(Ty::I1, wanted, Memory::Private), Odds::Unknown, body, after);
-                w.start(body);
-                w.store(Ty::I1.of(0), wanted, Memory::Private);
-                self.sweep(&stage, region);
-                w.jump(test);
-                w.start(after);
-            }
+            self.run_stage(&stage, last_in_convoy.filter(|_| first == 0));
             self.report_barrier();
             let cases = stage.successors.iter().map(|&point| (point, starts[point as usize]));
             let otherwise = if stage.successors.len() > 1 { disagreed } else { done };
@@ -58,6 +49,42 @@ impl Emitter<'_> {
         w.start(done);
         self.end_streams();
         w.line(format_args!("ret void"));
+    }
+
+    /// Sweeps each region for as long as lanes wait for it.
+    fn run_stage(&mut self, stage: &Stage, last_in_convoy: Option<usize>) {
+        let (w, kernel) = (self.w, self.kernel);
+        let convoy = last_in_convoy.map(|last| self.join_convoy(last, self.variables(stage, last)));
+        self.sweep(stage, stage.first);
+        if let Some(convoy) = &convoy {
+            w.jump(convoy.trips);
+            w.start(convoy.trips);
+        }
+        for region in kernel.rest_of_stage(stage.first) {
+            let [test, body, after] = [(); 3].map(|()| w.label());
+            let wanted = stage.wanted[&region];
+            w.jump(test);
+            w.start(test);
+            w.branch(w.load(Ty::I1, wanted, Memory::Private), Odds::Unknown, body, after);
+            w.start(body);
+            w.store(Ty::I1.of(0), wanted, Memory::Private);
+            self.sweep(stage, region);
+            convoy.iter().for_each(|convoy| self.end_trip(convoy, region, wanted));
+            w.jump(test);
+            w.start(after);
+            convoy.iter().for_each(|convoy| self.end_region(convoy, region));
+        }
+    }
+
+    /// What a block knows outside its state area, up to region number `last` of its first stage.
+    fn variables(&self, stage: &Stage, last: usize) -> Vec<(Ty, Reg)> {
+        let later = || self.kernel.rest_of_stage(0);
+        let mut all =
+            self.common_variables([0].into_iter().chain(later().filter(|&it| it <= last)));
+        all.extend(later().map(|region| (Ty::I1, stage.wanted[&region])));
+        all.extend(self.streams.as_ref().map(|streams| (Ty::I64, streams.left)));
+        all.push((Ty::I32, stage.next));
+        all
     }
 
     /// There, LLVM knows that what unrolled regions leave in it is never read.
@@ -108,11 +135,7 @@ impl Emitter<'_> {
             self.pass_on(tally);
         }
         std::mem::take(&mut self.batches).into_iter().for_each(|batch| self.land(batch));
-        for inst in self.blocks_of(region).iter().flat_map(|&it| &self.f.blocks[it].insts) {
-            if let Op::Save(slot) = inst.op {
-                self.publish(slot);
-            }
-        }
+        self.saved_slots(region).for_each(|slot| self.publish(slot));
     }
 
     fn run_gang(&mut self, stage: &Stage, region: usize, number: Reg) {

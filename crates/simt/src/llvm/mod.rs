@@ -14,6 +14,7 @@ mod cache;
 mod check;
 mod context;
 mod control;
+mod convoy;
 mod count;
 mod counters;
 mod debug;
@@ -61,6 +62,7 @@ use crate::ir::{Fence, Function, Inst, IntOp, Op, Value};
 use crate::options::{Isa, Options};
 use crate::pipeline::Memory;
 use crate::runtime::Layout;
+use crate::runtime::convoy::Pauses;
 use crate::runtime::totals::Counters;
 use crate::schedule::Scheduled;
 use batches::Batch;
@@ -121,13 +123,14 @@ pub fn emit(
         false => UNOPTIMIZED_PASSES,
     };
     let (pointers, counters) = (e.guards.proofs.pointers, e.counters);
-    let matrix_instructions = e.matrix_instructions;
+    let (matrix_instructions, pauses) = (e.matrix_instructions, e.pauses);
     Compiled {
         llvm_ir: w.finish(&format!("{signature} {}{attachment}", attributes(options.isa)))
             + &debug_info,
         llvm_passes,
         layout: Layout {
             state_bytes,
+            pauses,
             gathers,
             matrix_instructions,
             pointers,
@@ -179,8 +182,11 @@ struct Emitter<'a> {
     batches: Vec<Batch>,
     counters: Option<Counters>,
     streams: Option<Streams>,
+    pauses: Option<Pauses>,
     /// Those of the current block.
     loaded: Vec<Loaded>,
+    /// What each of its hints would have fetched.
+    wanted_lines: Vec<Vec<Reg>>,
 }
 
 impl<'a> Emitter<'a> {
@@ -232,7 +238,9 @@ impl<'a> Emitter<'a> {
             batches: Vec::new(),
             counters: counters.flatten(),
             streams: None,
+            pauses: None,
             loaded: Vec::new(),
+            wanted_lines: Vec::new(),
         }
     }
 

@@ -6,7 +6,7 @@ use super::Emitter;
 use super::lanes::{Lanes, Mask, Parts, from_parts, part_types};
 use super::writer::{Memory, Reg, Ty, Writer};
 use crate::analysis::{Flow, Shape};
-use crate::ir::{Slot, Value};
+use crate::ir::{Inst, Op, Set, Slot, Value};
 use crate::schedule::Scheduled;
 
 /// The layout of one gang's state.
@@ -66,6 +66,19 @@ impl State {
 impl Emitter<'_> {
     fn places(&self, slot: Slot) -> impl Iterator<Item = Reg> {
         self.state.offsets[slot].iter().map(|&offset| self.w.offset(self.gang.state, offset))
+    }
+
+    /// The variables of the common slots that some regions save.
+    pub fn common_variables(&self, regions: impl Iterator<Item = usize>) -> Vec<(Ty, Reg)> {
+        let saved: Set<Slot> = regions.flat_map(|region| self.saved_slots(region)).collect();
+        let slots = self.f.slots.keys().filter(|&slot| saved.contains(slot));
+        let common = slots.filter_map(|slot| self.state.common[slot]);
+        common.flat_map(|(ty, both)| both.map(|variable| (ty, variable))).collect()
+    }
+
+    pub fn saved_slots(&self, region: usize) -> impl Iterator<Item = Slot> {
+        let saved = |inst: &Inst| if let Op::Save(slot) = inst.op { Some(slot) } else { None };
+        self.insts_of(region).filter_map(saved)
     }
 
     /// Makes what all gangs have saved in a common slot visible to the next region.

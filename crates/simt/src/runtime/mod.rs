@@ -6,6 +6,7 @@
 //! floating-point environment.
 
 pub mod check;
+pub mod convoy;
 pub mod count;
 pub mod reach;
 pub mod service;
@@ -23,8 +24,10 @@ pub const ENTRY: &str = "gantry_kernel";
 /// Threads in a warp.
 pub const WARP: usize = 32;
 
-/// The alignment of a block's arguments and of its shared, local and state areas.
+/// The alignment of a block's arguments and of its shared and local areas.
 pub const AREA_ALIGN: usize = 1024;
+/// The alignment of its state area.
+pub const STATE_ALIGN: usize = 64;
 /// The alignment of a thread's stack frames.
 pub const STACK_ALIGN: u32 = 16;
 
@@ -56,6 +59,8 @@ pub struct Layout {
     pub local_bytes: u32,
     /// Saved values of one gang.
     pub state_bytes: u32,
+    /// Present if its blocks can go in a [convoy].
+    pub pauses: Option<convoy::Pauses>,
     /// What [`BlockContext::symbols`] holds the addresses of.
     pub symbols: Vec<Symbol>,
     /// The accesses whose lanes are not adjacent in memory, as byte offsets in the PTX source.
@@ -95,7 +100,9 @@ impl Layout {
 
     /// The size of [`BlockContext::state`].
     pub fn state_area(&self, block: [u32; 3]) -> usize {
-        self.gangs(block) as usize * self.state_bytes as usize
+        let gangs = self.gangs(block) as usize * self.state_bytes as usize;
+        self.pauses
+            .map_or(gangs, |it| (gangs + it.kept_bytes as usize).next_multiple_of(STATE_ALIGN))
     }
 }
 
@@ -120,7 +127,7 @@ pub enum Schedule {
     },
 }
 
-/// Runs a whole block to its end, or until it sets [`BlockContext::trap`].
+/// Runs a whole block to its end, or until it sets [`BlockContext::trap`] or [pauses](convoy).
 pub type RunBlock = unsafe extern "C" fn(block: *mut BlockContext);
 
 /// Runs some `lanes` of a warp from `point` until each has exited or is suspended.
@@ -201,6 +208,10 @@ pub struct BlockContext {
     /// How many bytes of output a block stores before it goes past the cache, from 1 to 2^62. A block
     /// that comes to do so sets this to 0, and the runtime must then fence its stores.
     pub cached_bytes: u64,
+    /// How many blocks further on a grid-stride loop should prefetch. A later trip is a grid further.
+    pub lookahead: i64,
+    /// What the call is to do, if there are [`Layout::pauses`].
+    pub leg: convoy::Leg,
     /// The code's own count of the tries for which it avoids its shortcuts. It starts at 0.
     pub shortcut_pause: u32,
     /// `%ctaid`

@@ -9,19 +9,14 @@ use rustc_hash::FxHashSet;
 
 use super::slopes::{Along, Slopes};
 use crate::analysis::{Loop, Order, sweeps};
-use crate::ir::{Builder, Function, Inst, Op, Set, Space, Special, Type, Value, Values};
+use crate::ir::{Builder, Function, Inst, Op, Set, Space, Special, Value, Values};
 use crate::options::BlockShape;
+use crate::runtime::convoy::blocks_ahead;
 
-/// How many threads must run to cover the memory's latency.
-const THREADS_AHEAD: u32 = 1024;
-/// The same for the trips of one gang.
+/// How many trips of one gang must run to cover the memory's latency.
 const TRIPS_AHEAD: u32 = 8;
 /// The same where a loop may be short.
 const TRIPS_AHEAD_IN_LISTS: u32 = 24;
-/// nvcc unrolls this many trips into one.
-const UNROLLED_TRIPS: u32 = 4;
-/// In a grid of fewer threads, a grid-stride loop over more than the cache holds makes many trips.
-const SMALL_GRID_THREADS: u32 = 1 << 17;
 /// Blocks that lie this many bytes apart loop over long stretches.
 const LONG_STRETCH: u32 = 1 << 17;
 
@@ -32,7 +27,7 @@ pub fn run(f: &mut Function, block: BlockShape) {
         slopes: Slopes::new(f, &order),
         striding: sweeps::striding_along_x(f, &order),
         threads: match block {
-            BlockShape::Exact([x, y, z]) => (x * y * z).max(1),
+            BlockShape::Exact([x, y, z]) => x * y * z,
             _ => 256,
         },
     };
@@ -81,13 +76,10 @@ impl Distances {
             let next_trip = inside.and_then(|it| slope(Along::Trips(it)))?;
             return Some(b.mul(next_trip, TRIPS_AHEAD_IN_LISTS));
         };
-        let blocks_ahead = (THREADS_AHEAD / self.threads).clamp(1, 8);
         Some(match inside {
-            None => b.mul(next_block, blocks_ahead),
+            None => b.mul(next_block, blocks_ahead(self.threads)),
             Some(it) if self.striding.contains(it) => {
-                let grid = b.resize(b.special(Special::GridSize(0)), Type::I64, false);
-                let later_trip = b.mul(b.mul(grid, blocks_ahead.max(UNROLLED_TRIPS)), next_block);
-                b.select(b.ult(grid, SMALL_GRID_THREADS / self.threads), later_trip, next_block)
+                b.mul(next_block, b.special(Special::Lookahead))
             }
             Some(it) => slope(Along::Trips(it)).map_or(next_block, |next_trip| {
                 let is_short = b.ult(next_block, LONG_STRETCH);
