@@ -32,6 +32,19 @@ LOOP(IndexAfter, int i = t; for (; i < n; i += kThreads) sum += in[i]; sum = mix
 LOOP(OwnList, for (int i = in[t] % 16; i < int(in[t + 1] % 32); ++i) sum = 5 * sum + in[in[i] % kWords];);
 LOOP(Nested, for (int row = 0; row < 3; ++row) for (int i = t; i < n; i += kThreads)
                  sum += out[row * n + i] = in[row * n + i] + sum;);
+// Inside a loop that is not unrolled, the remainder's trips are written out.
+#define FOR_ROWS _Pragma("unroll 1") for (int row = 0; row < step / 32; ++row)
+LOOP(RowSums, FOR_ROWS {
+  for (int i = t; i < n; i += kThreads) sum = 3 * sum + in[row * n + i];
+  sum = mix(sum);
+});
+LOOP(RowMaps, FOR_ROWS for (int i = t; i < n; i += kThreads) out[row * n + i] = in[row * n + i] * in[i];);
+LOOP(RowLists, FOR_ROWS for (int i = in[row] % 64 + t; i < n + row; i += kThreads)
+                   sum = 5 * sum + in[in[i] % kWords];);
+LOOP(RowsInPlace, FOR_ROWS for (int i = t; i < n; i += kThreads) sum += out[i] = 3 * out[i] + in[i] + sum;);
+LOOP(Long, for (int64_t i = t; i < n; i += kThreads) sum = 3 * sum + in[i];);
+LOOP(LongGivenStep, for (size_t i = t; i < size_t(n); i += unsigned(step)) sum = 3 * sum + in[i];);
+LOOP(DownToOne, for (int i = n - t; i > 0; i -= kThreads) sum += out[i] = in[i] + sum;);
 LOOP(Previous, unsigned last = 0; for (int i = t; i < n; i += kThreads) {
   sum += mix(last);
   last = in[i];
@@ -72,6 +85,7 @@ void compare_all() {
 
 int main() {
   compare_all<Sum, Map, Inclusive, GivenStep, Branches, TwoIndices, Backward, Down, IndexAfter, OwnList,
-              Nested, Previous, Wrapping, NearTheTop>();
+              Nested, RowSums, RowMaps, RowLists, RowsInPlace, Long, LongGivenStep, DownToOne,
+              Previous, Wrapping, NearTheTop>();
   return finish();
 }

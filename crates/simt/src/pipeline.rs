@@ -171,7 +171,12 @@ pub fn prepare(
         passes.run("loop_form", f, loop_form::run);
     }
     let warps = Gangs::warps(options.block).scope();
-    if options.optimize && !options.check && passes.run("reroll", f, |f| reroll::run(f, &warps)) {
+    let may_reroll = options.optimize && !options.check;
+    if may_reroll && passes.run("remainders", f, |f| reroll::restore_remainders(f, &warps)) {
+        clean_up(f, options, passes);
+        passes.run("loop_form", f, loop_form::run);
+    }
+    if may_reroll && passes.run("reroll", f, |f| reroll::run(f, &warps)) {
         clean_up(f, options, passes);
         passes.run("loop_form", f, loop_form::run);
     }

@@ -4,24 +4,25 @@ use gantry_simt::{BlockShape, Isa, Options};
 
 const REMAINDER_FIRST: &str = include_str!("files/reroll/remainder_first.ptx");
 const REMAINDER_LAST: &str = include_str!("files/reroll/remainder_last.ptx");
+const WRITTEN_OUT: &str = include_str!("files/remainders/written_out.ptx");
 
-fn is_rerolled(text: &str) -> bool {
+fn is_changed_by(wanted: &str, text: &str) -> bool {
     let module = gantry_ptx::parse(text).unwrap();
     let (mut last, mut changed) = (String::new(), false);
     let mut note = |pass: &str, ir: &dyn std::fmt::Display| {
         let before = std::mem::replace(&mut last, ir.to_string());
-        changed |= pass == "reroll" && before != last;
+        changed |= pass == wanted && before != last;
     };
     let options = Options::new(Isa::Avx2, BlockShape::Exact([64, 1, 1]));
     gantry_simt::explain(&module, 0, &options, &mut note).unwrap();
     changed
 }
 
-fn assert_each_prevents(text: &str, changes: &[(&str, &str)]) {
-    assert!(is_rerolled(text));
+fn assert_each_prevents(pass: &str, text: &str, changes: &[(&str, &str)]) {
+    assert!(is_changed_by(pass, text));
     for (old, new) in changes {
         assert_eq!(text.matches(old).count(), 1, "{old}");
-        assert!(!is_rerolled(&text.replace(old, new)), "with `{new}` for `{old}`");
+        assert!(!is_changed_by(pass, &text.replace(old, new)), "with `{new}` for `{old}`");
     }
 }
 
@@ -46,7 +47,7 @@ fn a_long_loop_that_differs_from_the_remainder_before_it_stays() {
             "mad.wide.s32 %at, %i, 4, %data;\nUNROLLED:",
         ),
     ];
-    assert_each_prevents(REMAINDER_FIRST, &changes);
+    assert_each_prevents("reroll", REMAINDER_FIRST, &changes);
 }
 
 #[test]
@@ -60,5 +61,23 @@ fn a_long_loop_that_differs_from_the_remainder_after_it_stays() {
         ("%left, %left, -2", "%left, %left, -1"),
         ("REMAINDER:", "REMAINDER: fence.acq_rel.gpu;"),
     ];
-    assert_each_prevents(REMAINDER_LAST, &changes);
+    assert_each_prevents("reroll", REMAINDER_LAST, &changes);
+}
+
+#[test]
+fn written_trips_that_differ_from_the_long_loop_stay() {
+    let changes = [
+        ("[%first+0]", "[%first+4]"),
+        ("[%first+256]", "[%first+260]"),
+        ("[%first+512]", "[%first+256]"),
+        ("%sum, 3, %sum", "%sum, 5, %sum"),
+        ("%i, %t, 128", "%i, %t, 64"),
+        ("%i, %t, 192", "%i, %t, 256"),
+        ("%p, %left, 1", "%p, %left, 2"),
+        ("setp.eq.s32 %p, %left, 2", "setp.ne.s32 %p, %left, 2"),
+        ("%left, %left, 3", "%left, %left, 7"),
+        ("%i, %t, 128;", "%i, %t, 128; st.global.u32 [%data], %i;"),
+    ];
+    assert_each_prevents("remainders", WRITTEN_OUT, &changes);
+    assert!(is_changed_by("reroll", WRITTEN_OUT));
 }

@@ -14,7 +14,15 @@ pub fn run(f: &mut Function) {
         let mut outside = cfg.preds[data.header].to_vec();
         outside.retain(|pred| !data.latches.contains(pred));
         funnel(f, &outside, data.header);
-        funnel(f, &data.latches, data.header);
+        let only_repeats = |latch: Block| {
+            let data = &f.blocks[latch];
+            data.is_empty()
+                && matches!(data.end, Terminator::Jump(_))
+                && cfg.preds[latch].len() == 1
+        };
+        if !matches!(data.latches[..], [latch] if only_repeats(latch)) {
+            funnel(f, &data.latches, data.header);
+        }
     }
     for block in cfg.blocks {
         let mut end = f.blocks[block].end.clone();

@@ -6,7 +6,9 @@
 //! that is proved to do the same. The proof may assume, as nvcc did, that an index does not
 //! overflow. A thread in which one would is refused.
 
+mod bypass;
 mod pair;
+mod peeled;
 mod proof;
 mod terms;
 mod trace;
@@ -14,9 +16,10 @@ mod trace;
 use rustc_hash::FxHashMap;
 
 use crate::analysis::{Flow, Order, Scope};
-use crate::ir::{Block, Builder, Definitions, Function, IntOp, Op, Terminator, Type, Value};
+use crate::ir::{Block, Builder, Function, IntOp, Op, Terminator, Value};
 use crate::runtime::Trap;
 use pair::Pair;
+use peeled::Peeled;
 use proof::{Limit, Proof};
 use terms::{Term, Terms};
 use trace::{Index, Tracer};
@@ -37,7 +40,26 @@ struct Plan {
     looks_ahead: bool,
 }
 
-/// `f` must be in loop form. If this says that it has changed it, that is no longer so.
+/// Gives [peeled] remainders their loops. `f` must be in loop form. If this says that it has changed
+/// it, that is no longer so.
+pub fn restore_remainders(f: &mut Function, scope: &Scope) -> bool {
+    let order = Order::new(f);
+    let mut found: Vec<Peeled> =
+        order.blocks.iter().filter_map(|&it| Peeled::behind(f, &order, it)).collect();
+    if found.is_empty() {
+        return false;
+    }
+    let flow = Flow::in_scope(f, &order, scope);
+    found.retain(|it| flow.diverges(f, it.skip.from));
+    let definitions = f.definitions(&order.blocks);
+    let quotients = bypass::quotients(f, &order, &definitions);
+    let plan = |it| peeled::plan(f, it, Tracer::new(f, &order, &definitions, &quotients));
+    let plans: Vec<peeled::Plan> = found.into_iter().filter_map(plan).collect();
+    plans.iter().for_each(|plan| peeled::apply(f, plan));
+    !plans.is_empty()
+}
+
+/// The same holds for this.
 pub fn run(f: &mut Function, scope: &Scope) -> bool {
     let order = Order::new(f);
     let mut pairs: Vec<Pair> =
@@ -50,16 +72,16 @@ pub fn run(f: &mut Function, scope: &Scope) -> bool {
         flow.diverges(f, pair.first.skip.from) || flow.diverges(f, pair.second.skip.from)
     });
     let definitions = f.definitions(&order.blocks);
-    let mut plans: Vec<Plan> =
-        pairs.into_iter().filter_map(|it| plan(f, &order, &definitions, it)).collect();
+    let quotients = bypass::quotients(f, &order, &definitions);
+    let plan = |it| plan(f, &order, it, Tracer::new(f, &order, &definitions, &quotients));
+    let mut plans: Vec<Plan> = pairs.into_iter().filter_map(plan).collect();
     plans.dedup_by(|next, last| next.pair.first.header() == last.pair.second.header());
     plans.iter().for_each(|plan| apply(f, plan));
     !plans.is_empty()
 }
 
-fn plan(f: &Function, order: &Order, definitions: &Definitions<'_>, pair: Pair) -> Option<Plan> {
+fn plan(f: &Function, order: &Order, pair: Pair, mut t: Tracer<'_>) -> Option<Plan> {
     let escaping = pair.escaping(f, order);
-    let mut t = Tracer::new(f, order, definitions);
     proof::prove(f, &pair, &escaping, &mut t)?;
     let indices = std::mem::take(&mut t.assumed);
     if indices.len() > MOST_INDICES {
@@ -104,7 +126,7 @@ fn apply(f: &mut Function, plan: &Plan) {
         *end = Terminator::Jump(end.edges()[path.edge].clone());
     }
 
-    let (made, zero) = (f.new_value(Type::I32), f.int(Type::I32, 0));
+    let (made, zero) = (f.new_like(trips), f.int(f.ty(trips), 0));
     let b = Builder::new(f, short.repeat.from);
     let next = b.add(made, 1);
     // Unlike the trips, the distance mostly falls from lane to lane, and so is tested in scalars.
@@ -156,7 +178,8 @@ fn count_trips(f: &mut Function, block: Block, offset: u32, plan: &Plan) -> Valu
         let room = b.select(falls, b.sub(start, least), b.sub(b.like(start, greatest), start));
         let size = b.select(falls, b.neg(step), step);
         let suspect = bound.map(|it| b.not(b.slt(start, value(it))));
-        refuse(suspect, b.ult(b.binary(Op::Int(IntOp::Div { signed: false }), room, size), steps));
+        let most = b.binary(Op::Int(IntOp::Div { signed: false }), room, size);
+        refuse(suspect, b.ult(b.resize(most, b.ty(steps), false), steps));
     }
     trips
 }

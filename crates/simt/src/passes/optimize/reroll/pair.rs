@@ -15,7 +15,7 @@ pub struct Path {
 }
 
 impl Path {
-    fn new(f: &Function, order: &Order, from: Block, edge: usize) -> Self {
+    pub fn new(f: &Function, order: &Order, from: Block, edge: usize) -> Self {
         let next = |&block: &Block| match &f.blocks[block].end {
             Terminator::Jump(edge)
                 if order.cfg.preds[block].len() == 1 && only_computes(f, block) =>
@@ -135,6 +135,6 @@ impl Pair {
     }
 }
 
-fn only_computes(f: &Function, block: Block) -> bool {
+pub fn only_computes(f: &Function, block: Block) -> bool {
     f.blocks[block].insts.iter().all(|inst| inst.op.is_pure())
 }

@@ -21,7 +21,7 @@ pub struct Limit {
 
 pub struct Proof {
     pub is_remainder_first: bool,
-    /// How many trips both make in all. 0 means 2^32.
+    /// How many trips both make in all. 0 means one more than their type holds.
     pub trips: Term,
     /// That holds only if the first trip is within this, the step is positive, and the last step does not wrap.
     pub limit: Option<Limit>,
@@ -35,16 +35,16 @@ struct Test {
 }
 
 /// A loop's parameters.
-struct Course<'a> {
+pub struct Course<'a> {
     params: &'a [Value],
-    start: Vec<Term>,
+    pub start: Vec<Term>,
     /// What each trip adds to them, where that is all it does.
-    steps: Vec<Option<Term>>,
+    pub steps: Vec<Option<Term>>,
 }
 
 impl<'a> Course<'a> {
     /// The loop's body makes `each` trips.
-    fn new(f: &'a Function, t: &mut Tracer<'_>, this: &Guarded, each: i64) -> Self {
+    pub fn new(f: &'a Function, t: &mut Tracer<'_>, this: &Guarded, each: i64) -> Self {
         let (params, start) = (&f.blocks[this.header()].params[..], t.follow(&this.enter));
         let unknown = Self { params, steps: vec![None; start.len()], start };
         let before = unknown.at(t, Moment::Now);
@@ -70,16 +70,16 @@ impl<'a> Course<'a> {
 /// `escaping` are the values that are used later, other than as parameters.
 pub fn prove(f: &Function, pair: &Pair, escaping: &[Value], t: &mut Tracer<'_>) -> Option<Proof> {
     let Pair { first, second, .. } = pair;
-    let (middle, always) = (second.skip.from, t.terms.int(Type::I1, 1));
-    let skipped = t.follow(&first.skip);
-    t.run(middle, &skipped, always);
-    let is_remainder_first = remainder_of(f, t, first).is_some();
+    let (middle, skipped) = (second.skip.from, t.follow(&first.skip));
+    t.run_always(middle, &skipped);
+    let is_remainder_first = remainder_of(f, t, &first.skip).is_some();
     let [short, long] = if is_remainder_first { [first, second] } else { [second, first] };
-    let (trips, remainder) = remainder_of(f, t, short)?;
+    let (trips, remainder) = remainder_of(f, t, &short.skip)?;
     let unrolled = t.unrolled;
     // How often each body runs for the trips that are compared.
     let [own, other] = if is_remainder_first { [unrolled, 1] } else { [1, unrolled] };
 
+    t.sure_trips = own;
     let earlier = Course::new(f, t, first, other);
     let [at_handover, now] = [Moment::Handover, Moment::Now].map(|it| earlier.at(t, it));
     let next = t.repeat(first, &now, 1);
@@ -93,7 +93,7 @@ pub fn prove(f: &Function, pair: &Pair, escaping: &[Value], t: &mut Tracer<'_>) 
             same.map(|it| params[it]).or((arg == skipped && t.terms.is_steady(arg)).then_some(arg))
         };
         let args: Option<Vec<Term>> = left.iter().zip(&skipped).map(pick).collect();
-        args.map(|args| t.run(middle, &args, always))
+        args.map(|args| t.run_always(middle, &args))
     };
     hand_over(t, &at_handover)?;
     for &value in escaping.iter().chain([&second.skip.condition(f)]) {
@@ -127,7 +127,7 @@ pub fn prove(f: &Function, pair: &Pair, escaping: &[Value], t: &mut Tracer<'_>) 
         && ended == t.follow(&second.skip)
         && heirs.iter().all(|&(heir, source)| repeated[heir] == continued[source]);
 
-    let one = t.terms.int(Type::I32, 1);
+    let one = t.terms.like(trips, 1);
     let total = if is_remainder_first {
         trips
     } else {
@@ -147,13 +147,12 @@ pub fn prove(f: &Function, pair: &Pair, escaping: &[Value], t: &mut Tracer<'_>) 
 fn test_of(f: &Function, t: &mut Tracer<'_>, path: &Path) -> Option<Test> {
     let condition = t.term(path.condition(f));
     let (Op::Compare(kind), &[a, b]) = t.terms.operation(condition)? else { return None };
-    (t.terms.ty(a) == Type::I32).then_some(Test { kind, sides: [a, b], holds: path.edge == 0 })
+    (t.terms.ty(a) >= Type::I32).then_some(Test { kind, sides: [a, b], holds: path.edge == 0 })
 }
 
-/// A count and its low bits, if the loop is skipped when those are 0. Notes how many they count to.
-fn remainder_of(f: &Function, t: &mut Tracer<'_>, this: &Guarded) -> Option<(Term, Term)> {
-    let Test { kind: IntTest::Equal, sides: [remainder, zero], holds: true } =
-        test_of(f, t, &this.skip)?
+/// A count and its low bits, if a way is taken when those are 0. Notes how many they count to.
+pub fn remainder_of(f: &Function, t: &mut Tracer<'_>, skip: &Path) -> Option<(Term, Term)> {
+    let Test { kind: IntTest::Equal, sides: [remainder, zero], holds: true } = test_of(f, t, skip)?
     else {
         return None;
     };
@@ -163,9 +162,15 @@ fn remainder_of(f: &Function, t: &mut Tracer<'_>, this: &Guarded) -> Option<(Ter
     (t.terms.constant(zero) == Some(0) && t.terms.is_steady(trips)).then_some((trips, remainder))
 }
 
+/// Whether a condition says that a remainder is `count`.
+pub fn counts_to(t: &mut Tracer<'_>, condition: Value, remainder: Term, count: i64) -> bool {
+    let (condition, count) = (t.term(condition), t.terms.like(remainder, count));
+    t.terms.operation(condition) == Some((Op::Compare(IntTest::Equal), &[remainder, count]))
+}
+
 /// Whether a test that follows `each` further trips ends its loop when those make `total`.
 fn ends_at(t: &mut Tracer<'_>, goes_on: &Test, each: i64, total: Term) -> bool {
-    let (before, back) = (t.terms.plus(total, -each), t.terms.int(Type::I32, -1));
+    let (before, back) = (t.terms.plus(total, -each), t.terms.like(total, -1));
     let (left, [a, b]) = (t.terms.sequence([before, back], Moment::Now), goes_on.sides);
     let differences = [t.terms.add(a, -1, b), t.terms.add(b, -1, a)];
     goes_on.kind == IntTest::Equal && !goes_on.holds && differences.contains(&left)
@@ -176,13 +181,22 @@ fn limit_of(t: &mut Tracer<'_>, goes_on: Test, trips: Term) -> Option<Limit> {
     let Test { kind: IntTest::Less { signed: true }, sides: [a, b], holds } = goes_on else {
         return None;
     };
-    let (index, bound) = if holds { (a, b) } else { (b, a) };
+    let (mut index, mut bound) = if holds { (a, b) } else { (b, a) };
+    // The complement of an index that falls is one that rises.
+    if t.terms.is_steady(index) {
+        (index, bound) = (t.terms.not(bound), t.terms.not(index));
+    }
     let [ahead, step] = t.terms.as_sequence(index, Moment::Now)?;
     let start = t.terms.add(ahead, -t.unrolled, step);
     let distance = t.terms.add(bound, -1, start);
     let distance = t.terms.plus(distance, -i64::from(holds));
     let further = t.terms.plus(trips, -1);
-    let is_quotient = as_quotient(t, further).contains(&[distance, step]);
+    // The dividend may be clamped to what gives no further trip.
+    let least = t.terms.plus(step, -1);
+    let is_quotient = as_quotient(t, further).into_iter().any(|[dividend, divisor]| {
+        let is_clamped = |it: &[Term; 2]| it.contains(&distance) && it.contains(&least);
+        divisor == step && (dividend == distance || t.terms.clamps(dividend).iter().any(is_clamped))
+    });
     let limit = Limit { start, step, bound, is_inclusive: !holds };
     (is_quotient && t.terms.is_steady(bound)).then_some(limit)
 }
@@ -206,12 +220,12 @@ pub fn bound_of(t: &mut Tracer<'_>, index: Index, trips: Term) -> Option<Term> {
 
 /// The ways to read a term as an unsigned dividend and divisor.
 fn as_quotient(t: &mut Tracer<'_>, term: Term) -> SmallVec<[[Term; 2]; 2]> {
-    let mut ways = smallvec![[term, t.terms.int(Type::I32, 1)]];
+    let mut ways = smallvec![[term, t.terms.like(term, 1)]];
     match t.terms.operation(term) {
         Some((Op::Int(IntOp::Div { signed: false }), &[a, b])) => ways.push([a, b]),
         Some((Op::Int(IntOp::Shr { signed: false }), &[a, b])) => {
             if let Some(count @ 0..31) = t.terms.constant(b) {
-                ways.push([a, t.terms.int(Type::I32, 1 << count)]);
+                ways.push([a, t.terms.like(a, 1 << count)]);
                 if let Some((dividend, divisor)) = by_reciprocal(t, a, count) {
                     ways.push([dividend, t.terms.int(Type::I32, divisor)]);
                 }
@@ -225,7 +239,7 @@ fn as_quotient(t: &mut Tracer<'_>, term: Term) -> SmallVec<[[Term; 2]; 2]> {
 /// The dividend and the constant divisor, if shifting the upper word of a product gives their quotient.
 fn by_reciprocal(t: &Tracer<'_>, product: Term, shift: i64) -> Option<(Term, i64)> {
     let (Op::Int(IntOp::MulHigh { signed: false }), &[dividend, factor]) =
-        t.terms.operation(product)?
+        t.terms.operation(product).filter(|_| t.terms.ty(product) == Type::I32)?
     else {
         return None;
     };
@@ -246,7 +260,7 @@ fn skips_when_short(f: &Function, t: &mut Tracer<'_>, long: &Guarded, trips: Ter
     let (tested, below) = if holds { (a, b) } else { (b, t.terms.plus(a, 1)) };
     let further = t.terms.plus(trips, -1);
     as_quotient(t, further).into_iter().any(|[dividend, divisor]| {
-        let least = t.terms.constant(divisor).map(|it| it * (t.unrolled - 1));
+        let least = t.terms.constant(divisor).and_then(|it| it.checked_mul(t.unrolled - 1));
         dividend == tested && least.is_some_and(|it| it > 0 && Some(it) == t.terms.constant(below))
     })
 }

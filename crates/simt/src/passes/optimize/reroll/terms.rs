@@ -6,7 +6,7 @@ use cranelift_entity::{PrimaryMap, entity_impl};
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 
-use crate::ir::{Builder, FloatOp, IntOp, IntTest, Op, Type, Value};
+use crate::ir::{Builder, FloatOp, IntOp, IntTest, Op, Special, Type, Value};
 
 /// A product with more parts or factors than this is not multiplied out.
 const LONGEST_PRODUCT: usize = 16;
@@ -60,6 +60,8 @@ pub struct Terms {
     /// Each with its type, and whether it is the same in every trip.
     nodes: PrimaryMap<Term, (Node, Type, bool)>,
     known: FxHashMap<(Node, Type), Term>,
+    /// Values that hold a term already, which is costly to compute.
+    pub held: FxHashMap<Term, Value>,
 }
 
 impl Terms {
@@ -120,6 +122,30 @@ impl Terms {
 
     pub fn int(&mut self, ty: Type, value: i64) -> Term {
         self.sum([(TermList::new(), value as u64)], ty)
+    }
+
+    pub fn like(&mut self, term: Term, value: i64) -> Term {
+        self.int(self.ty(term), value)
+    }
+
+    pub fn not(&mut self, term: Term) -> Term {
+        let ones = self.like(term, -1);
+        self.add(ones, -1, term)
+    }
+
+    /// For each minimum or maximum in a sum, the two values that the sum can have.
+    pub fn clamps(&mut self, sum: Term) -> Vec<[Term; 2]> {
+        let (ty, parts) = (self.ty(sum), self.parts(sum));
+        let choices = |(atoms, factor): (TermList, u64)| {
+            let &[atom] = &atoms[..] else { return None };
+            let (Op::Int(IntOp::Min { .. } | IntOp::Max { .. }), &[a, b]) = self.operation(atom)?
+            else {
+                return None;
+            };
+            let rest = self.add(sum, ty.signed(factor).wrapping_neg(), atom);
+            Some([a, b].map(|it| self.add(rest, factor as i64, it)))
+        };
+        parts.into_iter().filter_map(choices).collect()
     }
 
     pub fn constant(&self, term: Term) -> Option<i64> {
@@ -205,19 +231,51 @@ impl Terms {
             (Op::Int(IntOp::Sub), &[a, b], _) => self.add(a, -1, b),
             (Op::Int(IntOp::Mul), &[a, b], _) => self.mul(a, b),
             (Op::Int(IntOp::Shl), &[a, _], Some(count @ 0..63)) => self.times(a, 1 << count),
-            (Op::Int(IntOp::Xor), &[a, ones], Some(-1)) => self.add(ones, -1, a),
-            (Op::Int(IntOp::And), &[a, _], Some(mask @ (-2 | -4 | -8))) => {
+            (Op::Int(IntOp::Xor), &[a, _], Some(-1)) => self.not(a),
+            (Op::Int(IntOp::And), &[a, _], Some(mask @ (-2 | -4 | -8 | -16 | -32))) => {
                 let low = self.int(ty, !mask);
                 let rest = self.apply(op, smallvec![a, low], ty);
                 self.add(a, -1, rest)
+            }
+            (Op::Extend { signed }, &[sum], _) => {
+                let whole = self.atom(Atom::Pure(op, args), ty);
+                self.extended_parts(sum, signed, ty).unwrap_or(whole)
             }
             _ => self.atom(Atom::Pure(op, args), ty),
         }
     }
 
+    /// A sum extended part by part, if it only counts threads and so cannot wrap.
+    fn extended_parts(&mut self, sum: Term, signed: bool, ty: Type) -> Option<Term> {
+        let (own, mut parts) = (self.ty(sum), Vec::new());
+        for (atoms, factor) in self.parts(sum) {
+            let (factor, most) =
+                (own.signed(factor), if atoms.is_empty() { 1 << 24 } else { 1 << 12 });
+            let is_small = (if signed { -most } else { 0 }..=most).contains(&factor)
+                && atoms.len() <= 1
+                && parts.len() < 8;
+            (own == Type::I32 && is_small && atoms.iter().all(|&it| self.is_thread(it)))
+                .then_some(())?;
+            let extend = |it| self.atom(Atom::Pure(Op::Extend { signed: true }, smallvec![it]), ty);
+            parts.push((atoms.into_iter().map(extend).collect(), factor as u64));
+        }
+        Some(self.sum(parts, ty))
+    }
+
+    /// Whether it is no more than a thread's place in its block.
+    fn is_thread(&self, atom: Term) -> bool {
+        match self.operation(atom) {
+            Some((Op::Special(special), _)) => {
+                matches!(special, Special::ThreadId(_) | Special::ThreadIndex | Special::WarpLane)
+            }
+            Some((Op::Int(IntOp::And), args)) => args.iter().any(|&it| self.is_thread(it)),
+            _ => false,
+        }
+    }
+
     /// Computes a steady term.
     pub fn build(&self, b: &Builder<'_>, term: Term, built: &mut FxHashMap<Term, Value>) -> Value {
-        if let Some(&value) = built.get(&term) {
+        if let Some(&value) = built.get(&term).or(self.held.get(&term)) {
             return value;
         }
         let (node, ty, _) = &self.nodes[term];

@@ -6,7 +6,7 @@ use smallvec::smallvec;
 use super::pair::{Guarded, Path};
 use super::terms::{Atom, Moment, Term, TermList, Terms};
 use crate::analysis::Order;
-use crate::ir::{Block, Definitions, Function, IntOp, Op, Type, Value};
+use crate::ir::{Block, BlockData, Definitions, Function, Inst, IntOp, Op, Type, Value};
 
 /// How far definitions before the loops are followed.
 const DEPTH: u32 = 32;
@@ -20,7 +20,7 @@ pub struct Index {
 }
 
 /// What a thread does: the operations that are not pure, each as its first result.
-#[derive(Default, PartialEq, Eq)]
+#[derive(Clone, Default, PartialEq, Eq)]
 pub struct Effects {
     /// In any order, since each says which others it comes after.
     all: std::collections::BTreeSet<Term>,
@@ -28,15 +28,26 @@ pub struct Effects {
     ordered: usize,
 }
 
+impl Effects {
+    /// How many results they have, where one with none counts once.
+    pub fn len(&self) -> usize {
+        self.all.len()
+    }
+}
+
 pub struct Tracer<'a> {
     f: &'a Function,
     order: &'a Order,
     definitions: &'a Definitions<'a>,
+    /// See [`super::bypass::quotients`].
+    quotients: &'a FxHashMap<Value, Value>,
     pub terms: Terms,
     values: FxHashMap<Value, Term>,
     pub effects: Effects,
     /// The trips in the longer loop's body.
     pub unrolled: i64,
+    /// How many follow the handover, if any does.
+    pub sure_trips: i64,
     /// The indices that are taken not to wrap.
     pub assumed: Vec<Index>,
     /// Those that may not be.
@@ -46,17 +57,24 @@ pub struct Tracer<'a> {
 }
 
 impl<'a> Tracer<'a> {
-    pub fn new(f: &'a Function, order: &'a Order, definitions: &'a Definitions<'a>) -> Self {
+    pub fn new(
+        f: &'a Function,
+        order: &'a Order,
+        definitions: &'a Definitions<'a>,
+        quotients: &'a FxHashMap<Value, Value>,
+    ) -> Self {
         let (terms, values, effects, assumed, wrapping) = Default::default();
-        let (unrolled, looks_ahead) = (0, false);
+        let (unrolled, sure_trips, looks_ahead) = (0, 1, false);
         Self {
             f,
             order,
             definitions,
+            quotients,
             terms,
             values,
             effects,
             unrolled,
+            sure_trips,
             assumed,
             wrapping,
             looks_ahead,
@@ -74,6 +92,11 @@ impl<'a> Tracer<'a> {
         }
         let term = match (self.f.constant(value), self.definitions[value]) {
             (Some(bits), _) => self.terms.int(ty, bits as i64),
+            _ if let Some(&wide) = self.quotients.get(&value) => {
+                let quotient = self.term_within(wide, depth.max(1));
+                self.terms.held.insert(quotient, value);
+                quotient
+            }
             (_, Some(inst)) if inst.op.is_pure() && depth > 0 => {
                 let args = inst.args.iter().map(|&arg| self.term_within(arg, depth - 1)).collect();
                 self.terms.apply(inst.op, args, ty)
@@ -86,22 +109,31 @@ impl<'a> Tracer<'a> {
 
     /// What a path passes to its target.
     pub fn follow(&mut self, path: &Path) -> Vec<Term> {
-        let (mut args, always) = (self.passed(path.from, path.edge), self.terms.int(Type::I1, 1));
+        let mut args = self.passed(path.from, path.edge);
         for &block in path.passed() {
-            self.run(block, &args, always);
+            self.run_always(block, &args);
             args = self.passed(block, 0);
         }
         args
     }
 
-    fn passed(&mut self, from: Block, edge: usize) -> Vec<Term> {
+    pub fn passed(&mut self, from: Block, edge: usize) -> Vec<Term> {
         self.f.blocks[from].end.edges()[edge].args.iter().map(|&arg| self.term(arg)).collect()
     }
 
-    pub fn run(&mut self, block: Block, args: &[Term], condition: Term) {
+    pub fn run_always(&mut self, block: Block, args: &[Term]) {
         let data = &self.f.blocks[block];
-        self.values.extend(data.params.iter().copied().zip(args.iter().copied()));
-        for inst in &data.insts {
+        self.run_insts(&data.params, args, &data.insts);
+    }
+
+    pub fn run_insts(&mut self, params: &[Value], args: &[Term], insts: &[Inst]) {
+        let always = self.terms.int(Type::I1, 1);
+        self.run_if(always, params, args, insts);
+    }
+
+    fn run_if(&mut self, condition: Term, params: &[Value], args: &[Term], insts: &[Inst]) {
+        self.values.extend(params.iter().copied().zip(args.iter().copied()));
+        for inst in insts {
             let mut args: TermList = inst.args.iter().map(|&arg| self.term(arg)).collect();
             if inst.op.is_pure() {
                 let ty = self.f.ty(inst.results[0]);
@@ -143,8 +175,8 @@ impl<'a> Tracer<'a> {
             let choose =
                 |index: usize| self.choice(ways.iter().map(|it| [it.0, it.1[index]]).collect());
             let args: Vec<Term> = (0..ways[0].1.len()).map(choose).collect();
-            self.run(block, &args, condition);
-            let end = &self.f.blocks[block].end;
+            let BlockData { params, insts, end } = &self.f.blocks[block];
+            self.run_if(condition, params, &args, insts);
             for (edge, to) in end.successors().enumerate().filter(|_| block != this.repeat.from) {
                 let taken = end.condition().map_or(condition, |test| {
                     let test = self.term(test);
@@ -175,8 +207,7 @@ impl<'a> Tracer<'a> {
         }
         let read = |at| Some((terms.as_sequence(args[0], at)?, at));
         let ([own, step], at) = [Moment::Now, Moment::Handover].into_iter().find_map(read)?;
-        // No more than one trip is sure to follow the handover.
-        let reach = if at == Moment::Now { self.unrolled } else { 0 };
+        let reach = if at == Moment::Now { self.unrolled } else { self.sure_trips - 1 };
         let earlier: Vec<(Term, i64)> =
             (1..=reach).rev().map(|back| (terms.add(own, -back, step), back)).collect();
         let known = earlier.into_iter().find(|&(start, _)| {
