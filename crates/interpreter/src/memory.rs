@@ -90,8 +90,8 @@ impl Gang<'_> {
     pub fn places(&self, Address { base, roots, distance }: Address) -> Places<'_> {
         let base = match base {
             Base::Zero => 0,
-            // SAFETY: there is a shift for each of the layout's pointers.
-            Base::Shift(index) => unsafe { *self.context().shifts.add(index as usize) },
+            // SAFETY: there is a target for each of the layout's pointers.
+            Base::Shift(index) => unsafe { (*self.context().targets.add(index as usize)).shift },
             Base::Shared => self.context().shared as u64,
             Base::Local => self.local as u64,
         };

@@ -16,7 +16,7 @@ use crate::passes::instrument::check;
 use crate::passes::normalize::*;
 use crate::passes::optimize::{
     branches, interleave, joins, prefetch, products, ranges, reroll, shortcuts, signs, simplify,
-    textures, thread_index, unroll, whole_gangs,
+    textures, thread_index, unroll, whole_gangs, whole_trips,
 };
 use crate::runtime::check::{Checks, Site};
 use crate::runtime::service::asynchronous::Request;
@@ -202,6 +202,7 @@ pub fn prepare(
         if scheduled.gangs.are_full() && scheduled.regions[0].busy.is_none() {
             passes.run("whole_gangs", f, |f| whole_gangs::run(f, &scope));
         }
+        passes.run("whole_trips", f, |f| whole_trips::run(f, &scope));
         // The test that ends a region early must stay where it is.
         let regions = (0..f.entries.len()).filter(|&it| scheduled.regions[it].busy.is_none());
         passes.run("shortcuts", f, |f| shortcuts::run(f, scheduled.gangs, regions));

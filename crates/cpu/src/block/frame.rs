@@ -147,7 +147,7 @@ impl Frame {
         self.cluster.job = job;
         let cluster = &raw mut self.cluster;
         for Member { call, .. } in members.iter_mut() {
-            (call.grid, call.block.shifts, call.cluster) = (grid, grid.shifts.as_ptr(), cluster);
+            (call.grid, call.block.targets, call.cluster) = (grid, grid.targets.as_ptr(), cluster);
         }
         let stoppable = Stoppable {
             text: grid.code.text().unwrap_or_default(),

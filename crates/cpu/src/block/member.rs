@@ -91,7 +91,7 @@ impl Default for Member {
             matrix: services::serve_matrix,
             matrix_instructions: null(),
             check: observe,
-            shifts: null(),
+            targets: null(),
             reach: registers::reach_entry(),
             windows: null_mut(),
             check_windows: null(),

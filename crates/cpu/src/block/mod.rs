@@ -44,7 +44,7 @@ pub struct Grid {
     dynamic_shared_bytes: u32,
     id: u64,
     arguments: SmallVec<[u8; 64]>,
-    shifts: pointers::Shifts,
+    targets: pointers::Targets,
     /// What workers can keep totals for.
     counters: OnceLock<Option<Range<u64>>>,
     workspace: Option<Arc<Workspace>>,
@@ -65,7 +65,7 @@ impl Grid {
         if let Some(checker) = &code.program.process.checker {
             checker.hide_device_memory();
         }
-        let (code, shifts) = pointers::variant_for(code, launch, scope)?;
+        let (code, targets) = pointers::variant_for(code, launch, scope)?;
         let (shape, block) = (launch.grid.to_array(), launch.block.to_array());
         let cluster = launch.cluster.map_or([1; 3], |it| it.to_array());
         let pointer = |source| pointers::value(&code, launch.arguments, source);
@@ -74,7 +74,7 @@ impl Grid {
             checked: code.subject.as_ref().map(check),
             may_overlap: launch.may_overlap,
             code,
-            shifts,
+            targets,
             counters: OnceLock::new(),
             shape,
             block,

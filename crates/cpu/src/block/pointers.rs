@@ -4,29 +4,29 @@ use std::sync::Arc;
 
 use gantry_device::{Launch, Result};
 use gantry_simt::Trust;
-use gantry_simt::runtime::reach::{MOST_TRUSTED_THREADS, Pointer, Source};
+use gantry_simt::runtime::reach::{MOST_TRUSTED_THREADS, Pointer, Source, Target};
 use smallvec::SmallVec;
 
 use crate::code::Code;
 use crate::context::Scope;
 
-/// What leads from each of the layout's pointers to its bytes.
-pub type Shifts = SmallVec<[u64; 6]>;
+/// One for each of the layout's pointers.
+pub type Targets = SmallVec<[Target; 6]>;
 
 /// The variant of `code` that trusts no more than holds for a launch.
 pub fn variant_for(
     mut code: Arc<Code>,
     launch: &Launch<'_>,
     scope: &Scope,
-) -> Result<(Arc<Code>, Shifts)> {
+) -> Result<(Arc<Code>, Targets)> {
     let threads = u64::from(launch.grid.x) * u64::from(launch.block.x);
     if threads > MOST_TRUSTED_THREADS.into() {
         code = code.trusting(Trust::Nothing)?;
     }
     loop {
         code = code.for_launch();
-        match shifts(&code, launch.arguments, scope) {
-            Ok(shifts) => return Ok((code, shifts)),
+        match targets(&code, launch.arguments, scope) {
+            Ok(targets) => return Ok((code, targets)),
             Err(trust) => code = code.trusting(trust)?,
         }
     }
@@ -34,20 +34,26 @@ pub fn variant_for(
 
 /// Fails with what can be trusted, if the code counts on more. That is no error: the kernel may
 /// never make an access that would be refused.
-pub fn shifts(code: &Code, arguments: &[u8], scope: &Scope) -> std::result::Result<Shifts, Trust> {
-    let shift = |&Pointer { source, align, is_written }: &Pointer| {
+pub fn targets(
+    code: &Code,
+    arguments: &[u8],
+    scope: &Scope,
+) -> std::result::Result<Targets, Trust> {
+    let target = |&Pointer { source, align, is_written }: &Pointer| {
         let address = value(code, arguments, source)?;
         // Optional arguments are common, and the processor faults on them as a GPU does.
         if address == 0 {
-            return Some(0);
+            return Some(Target::default());
         }
         let shift = code.program.process.map.shift_for(&code.program.owner, address, is_written);
-        shift.filter(|_| address.is_multiple_of(align.into()))
+        let shift = shift.filter(|_| address.is_multiple_of(align.into()))?;
+        let end = scope.block_around(address).map_or(u64::MAX, |it| it.end + shift);
+        Some(Target { shift, end })
     };
-    let shifts = code.layout.pointers.iter().map(shift).collect::<Option<_>>();
-    let shifts = shifts.ok_or(Trust::Nothing)?;
+    let targets = code.layout.pointers.iter().map(target).collect::<Option<_>>();
+    let targets = targets.ok_or(Trust::Nothing)?;
     let all_apart = code.layout.apart.iter().all(|&it| are_apart(code, arguments, scope, it));
-    if all_apart { Ok(shifts) } else { Err(Trust::Reach) }
+    if all_apart { Ok(targets) } else { Err(Trust::Reach) }
 }
 
 /// Whether two sources surely lead into different allocations.

@@ -53,7 +53,7 @@ impl Grid {
         self.handover.rehearsed.call_once(|| {
             // A rehearsal starts no asynchronous operation, and would wait for one in vain.
             if upgrade.ended().is_none() && self.code.layout.requests.is_empty() {
-                let mut rehearsal = self.with_code(self.code.clone(), self.shifts.clone());
+                let mut rehearsal = self.with_code(self.code.clone(), self.targets.clone());
                 rehearsal.handover.rehearsal = Some(AtomicU64::new(0));
                 rehearsal.checked = None;
                 rehearse(&rehearsal);
@@ -63,8 +63,8 @@ impl Grid {
         });
         if let Some(code) = self.code.compiled() {
             self.handover.successor.get_or_init(|| {
-                let shifts = pointers::shifts(code, &self.arguments, scope).ok()?;
-                Some(Box::new(self.with_code(code.clone(), shifts)))
+                let targets = pointers::targets(code, &self.arguments, scope).ok()?;
+                Some(Box::new(self.with_code(code.clone(), targets)))
             });
         }
         self.successor().unwrap_or(self)
@@ -79,12 +79,12 @@ impl Grid {
         self.handover.successor.get()?.as_deref()
     }
 
-    fn with_code(&self, code: Arc<Code>, shifts: pointers::Shifts) -> Self {
+    fn with_code(&self, code: Arc<Code>, targets: pointers::Targets) -> Self {
         let (arguments, workspace) = (self.arguments.clone(), self.workspace.clone());
         let (handover, checked) = (Handover::default(), self.checked.clone());
         Self {
             code,
-            shifts,
+            targets,
             arguments,
             workspace,
             handover,

@@ -108,7 +108,7 @@ fn places_of_counters(grid: &Grid, scope: &Scope) -> Option<Range<u64>> {
     let block = scope.device_block_around(address)?;
     let is_apart = |other| pointers::are_apart(&grid.code, &grid.arguments, scope, [source, other]);
     let mut others = layout.pointers.iter().enumerate().filter(|it| it.0 != own);
-    let shift = grid.shifts[own];
+    let shift = grid.targets[own].shift;
     (AtomicU128::is_lock_free() && others.all(|it| is_apart(it.1.source)))
         .then(|| address / GROUP_BYTES * GROUP_BYTES + shift..block.end + shift)
 }

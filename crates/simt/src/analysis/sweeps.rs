@@ -23,8 +23,7 @@ pub fn divide(f: &Function, order: &Order, flow: &Flow, stages: &Regions) -> Reg
             continue;
         }
         let blocks = order.blocks_of(this);
-        let is_flat = blocks.iter().all(|&block| order.loops.innermost[block] == Some(this));
-        if is_flat && strides_by(f, &blocks, is_step) {
+        if strides_by(f, &blocks, is_step) {
             let next = blocks.iter().flat_map(|&block| f.blocks[block].end.successors());
             let has_work = |block: Block| {
                 !(f.blocks[block].is_empty() && f.blocks[block].end.edges().is_empty())
@@ -36,9 +35,10 @@ pub fn divide(f: &Function, order: &Order, flow: &Flow, stages: &Regions) -> Reg
     Regions::new(order, &starts)
 }
 
-/// The outermost loops that move through global memory by a multiple of `%nctaid.x`.
-pub fn striding_along_x(f: &Function, order: &Order) -> Set<Loop> {
-    let steps = computed_from(f, order, |op| op == Op::Special(Special::GridSize(0)));
+/// The outermost loops that move through global memory by a multiple of the grid's size on some axes.
+pub fn striding_along(f: &Function, order: &Order, axes: &[u8]) -> Set<Loop> {
+    let is_size = |op| matches!(op, Op::Special(Special::GridSize(axis)) if axes.contains(&axis));
+    let steps = computed_from(f, order, is_size);
     let outermost = order.loops.all.iter().filter(|(_, data)| data.parent.is_none());
     let strides = |&it: &Loop| strides_by(f, &order.blocks_of(it), |step| steps.contains(step));
     outermost.map(|(it, _)| it).filter(strides).collect()

@@ -336,6 +336,8 @@ impl Access {
 pub enum Shortcut {
     /// `(condition)`: whether all active lanes pass a bound.
     IsWhole,
+    /// `(condition)`: whether all lanes are active and pass. In doubt it says no.
+    IsFull,
     /// Whether to try one.
     IsOpen,
     /// `(conditions...)`: whether all guesses hold in all active lanes.

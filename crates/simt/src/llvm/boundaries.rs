@@ -6,17 +6,21 @@
 use smallvec::smallvec;
 
 use super::Emitter;
-use super::lanes::Mask;
+use super::lanes::{Lanes, Mask};
 use super::opcodes::Test;
 use super::writer::{Odds, Reg, Ty};
 use crate::analysis::{Dependence, Order};
 use crate::ir::{Function, Inst, IntTest, Op, Set, Type, Value};
+use crate::runtime::Trap;
 
 /// The predicates that branches depend on.
 pub fn steering(f: &Function, order: &Order) -> Set<Value> {
     let is_logic = |inst: &Inst| inst.args.iter().all(|&it| f.ty(it) == Type::I1);
     let conditions = order.blocks.iter().filter_map(|&block| f.blocks[block].end.condition());
-    Dependence::new(f, &order.blocks, is_logic).before(conditions)
+    let insts = order.blocks.iter().flat_map(|&block| &f.blocks[block].insts);
+    let overflows =
+        insts.filter(|it| it.op == Op::TrapIf(Trap::IndexOverflow)).map(|it| it.args[0]);
+    Dependence::new(f, &order.blocks, is_logic).before(conditions.chain(overflows))
 }
 
 impl Emitter<'_> {
@@ -26,6 +30,26 @@ impl Emitter<'_> {
         let steers = self.facts.steering.contains(inst.results[0]);
         self.aligned_boundary(test, a, b)
             .or_else(|| steers.then(|| self.wrapping_boundary(test, [a, b]))?)
+    }
+
+    /// A test which proves that all lanes pass a bound, if one side steps evenly.
+    pub fn passes_at_both_ends(&self, test: Value) -> Option<Reg> {
+        let (w, (inst, is_negated)) = (self.w, self.comparison(test)?);
+        let Op::Compare(IntTest::Less { signed }) = inst.op else { return None };
+        let less = if signed { Test::Slt } else { Test::Ult };
+        let ends = |value: Value| {
+            let Lanes::Linear { base, stride } = self.lanes(value) else { return None };
+            let span = i32::try_from(stride.checked_mul((self.width - 1).into())?).ok()?;
+            let last = w.add(base, span);
+            Some(if span < 0 { [last, base] } else { [base, last] })
+        };
+        let [low, high] = [ends(inst.args[0])?, ends(inst.args[1])?];
+        let passes = match is_negated {
+            false => w.compare(less, low[1], high[0]),
+            true => w.not(w.compare(less, low[0], high[1])),
+        };
+        let wraps = |[least, greatest]: [Reg; 2]| w.compare(less, greatest, least);
+        Some(w.and(passes, w.not(w.or(wraps(low), wraps(high)))))
     }
 
     fn aligned_boundary(&self, test: IntTest, a: Value, b: Value) -> Option<Reg> {

@@ -9,7 +9,7 @@ use std::mem::offset_of;
 use rustc_hash::FxHashMap;
 
 use super::Emitter;
-use super::opcodes::{Intrinsic, Test};
+use super::opcodes::{Cast, Intrinsic, Test};
 use super::transfer::{CACHE_LINE, Transfer};
 use super::writer::{Memory, Odds, Reg, Ty};
 use crate::analysis::{Loop, LoopValues, Order};
@@ -115,8 +115,15 @@ impl Emitter<'_> {
             }
         };
         let bytes = stride.unsigned_abs() as u32 * self.width / firsts.len() as u32;
+        // Beyond the end, each hint would have the processor search its page tables in vain.
+        let last =
+            self.end_of_target(inst).map(|end| w.sub(end, if stride > 0 { bytes } else { 1 }));
         let lines_of = |&first: &Reg| {
-            let ahead = w.offset(first, self.first_lane(distance));
+            let wanted = w.offset(first, self.first_lane(distance));
+            let ahead = last.map_or(wanted, |last| {
+                let within = w.intrinsic(Intrinsic::Umin, &[self.number(wanted), last]);
+                w.cast(Cast::Inttoptr, within, Ty::PTR)
+            });
             let steps = (0..bytes.max(1)).step_by(CACHE_LINE as usize);
             steps.map(move |step| w.offset(ahead, stride.signum() * i64::from(step)))
         };

@@ -58,6 +58,7 @@ impl Emitter<'_> {
         let rejoining: Set<Block> =
             blocks.iter().copied().filter(|&b| masks::rejoins_anchor(f, order, b)).collect();
         let undivided = masks::undivided(f, order, self.flow, blocks, &rejoining);
+        let full = masks::proved_full(f, order, self.flow, blocks, &rejoining);
         let mut below: FxHashMap<Block, Vec<Block>> = FxHashMap::default();
         for &block in blocks {
             order.anchor[block]
@@ -70,6 +71,9 @@ impl Emitter<'_> {
 
         for &block in blocks {
             self.enter(&mut region, block);
+            if full.contains(block) {
+                self.mask.bits = Mask::full(self.width).bits;
+            }
             for &next in below.get(&block).into_iter().flatten() {
                 let rejoins = rejoining.contains(next);
                 // A block that is tested needs a mask that can be empty.

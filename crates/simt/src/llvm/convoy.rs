@@ -14,6 +14,8 @@ use crate::runtime::convoy::{Leg, Pauses};
 
 /// The room for each variable that a paused block keeps.
 const VARIABLE_BYTES: u32 = 8;
+/// What a loop within a trip is taken to make.
+const INNER_TRIPS: u32 = 2;
 
 pub struct Convoy {
     /// The last region in which a block pauses.
@@ -50,7 +52,11 @@ impl Emitter<'_> {
             let bytes = Ty::from(self.f.ty(elements[0])).bytes() * elements.len() as u32;
             (!self.shape(inst.args[0]).is_uniform()).then_some((inst.args[0], bytes))
         };
-        FxHashMap::from_iter(self.insts_of(region).filter_map(place)).into_values().sum()
+        let once: u32 =
+            FxHashMap::from_iter(self.insts_of(region).filter_map(place)).into_values().sum();
+        let has_loop =
+            self.order.region(self.f, region).iter().any(|&it| self.order.loops.is_header(it));
+        once * if has_loop { INNER_TRIPS } else { 1 }
     }
 
     /// Goes to where the block has paused, with its `variables` as they were. A new one goes on here.

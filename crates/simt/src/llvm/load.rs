@@ -126,7 +126,9 @@ impl Emitter<'_> {
         if self.may_touch_idle_lanes(t, run) {
             return self.loaded_values(t, self.read(t, all, run.first));
         }
-        let is_masked = self.can_mask(t) && !self.is_full(self.mask.bits);
+        // AVX2's masks take an instruction for each register, and some processors crawl with them.
+        let is_masked =
+            self.options.isa == Isa::Avx512 && self.can_mask(t) && !self.is_full(self.mask.bits);
         let in_one_page = |all_active: Reg| {
             let place = w.and(w.cast(Cast::Ptrtoint, run.first, Ty::I64), PAGE - 1);
             w.or(all_active, w.compare(Test::Ule, place, PAGE - all.bytes()))

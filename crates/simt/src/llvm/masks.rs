@@ -1,7 +1,7 @@
 //! Finds the blocks whose lanes are known without keeping count of them.
 
 use crate::analysis::{Flow, Order};
-use crate::ir::{Block, Function, Set, Terminator};
+use crate::ir::{Block, BlockData, Function, Inst, Op, Set, Shortcut, Terminator};
 
 /// Whether every lane that runs the anchor of `block` goes on to run `block`, and just once.
 pub fn rejoins_anchor(f: &Function, order: &Order, block: Block) -> bool {
@@ -33,6 +33,38 @@ pub fn undivided(
                 _ => order.cfg.preds[block].iter().all(passes_all),
             };
             changed |= !holds && found.remove(block);
+        }
+    }
+    found
+}
+
+/// The blocks of a region that follow a test for [all lanes](Shortcut::IsFull), and still have them.
+pub fn proved_full(
+    f: &Function,
+    order: &Order,
+    flow: &Flow,
+    blocks: &[Block],
+    rejoining: &Set<Block>,
+) -> Set<Block> {
+    let follows_test = |block: Block| {
+        let &[pred] = &order.cfg.preds[block][..] else { return false };
+        let BlockData { insts, end, .. } = &f.blocks[pred];
+        let is_test = |it: &Inst| {
+            it.op == Op::Shortcut(Shortcut::IsFull) && Some(it.results[0]) == end.condition()
+        };
+        insts.iter().any(is_test) && end.edges()[0].to == block
+    };
+    let mut found: Set<Block> = Set::new();
+    for &block in blocks {
+        let passes_all =
+            |&pred: &Block| (found.contains(pred) || follows_test(pred)) && !flow.diverges(f, pred);
+        let preds = &order.cfg.preds[block];
+        let inherits = match order.anchor[block] {
+            Some(anchor) if rejoining.contains(block) => found.contains(anchor),
+            _ => !preds.is_empty() && preds.iter().all(passes_all),
+        };
+        if inherits || follows_test(block) {
+            found.insert(block);
         }
     }
     found

@@ -15,7 +15,7 @@ use super::opcodes::{Intrinsic, Test};
 use super::writer::{Memory, Odds, Reg, Ty, Writer};
 use crate::guards::{Group, Groups};
 use crate::ir::{Inst, Space, Value};
-use crate::runtime::reach::{Form, Request, SHARED_BELOW, SHARED_GRANULE, Site, Window};
+use crate::runtime::reach::{Form, Request, SHARED_BELOW, SHARED_GRANULE, Site, Target, Window};
 use crate::runtime::{BlockContext, Debugger};
 
 /// A stride over this has its lanes tested one by one, which keeps extents from overflowing.
@@ -26,6 +26,8 @@ pub struct Tests {
     pub sites: Vec<Site>,
     /// What leads from each of the layout's pointers to its bytes.
     shifts: Vec<Reg>,
+    /// Where those end.
+    ends: Vec<Reg>,
     /// The accesses of the current block.
     groups: Groups,
     /// For each group that has been tested, where its root's bytes are.
@@ -33,12 +35,16 @@ pub struct Tests {
 }
 
 impl Tests {
-    /// Loads the shifts, so it must be called where the function starts.
+    /// Loads the targets, so it must be called where the function starts.
     pub fn new(w: &Writer, block: Reg, pointers: usize) -> Self {
         let load = |ty, start, offset: usize| w.load(ty, w.offset(start, offset), Memory::Constant);
-        let shifts = load(Ty::PTR, block, offset_of!(BlockContext, shifts));
-        let shifts = (0..pointers).map(|it| load(Ty::I64, shifts, 8 * it)).collect();
-        Self { sites: Vec::new(), shifts, groups: Groups::default(), tested: Vec::new() }
+        let targets = load(Ty::PTR, block, offset_of!(BlockContext, targets));
+        let [shifts, ends] = [offset_of!(Target, shift), offset_of!(Target, end)].map(|field| {
+            (0..pointers)
+                .map(|it| load(Ty::I64, targets, it * size_of::<Target>() + field))
+                .collect()
+        });
+        Self { sites: Vec::new(), shifts, ends, groups: Groups::default(), tested: Vec::new() }
     }
 }
 
@@ -70,6 +76,11 @@ impl Emitter<'_> {
         let mut spaces = [Space::Global, Space::Generic].into_iter();
         let group = spaces.find_map(|space| self.tests.groups.find(root, space, None))?;
         Some(self.tested(group).moved(self.w, Ty::I64.of(distance)))
+    }
+
+    /// Where the bytes of an access end, if its pointer is known.
+    pub fn end_of_target(&self, inst: &Inst) -> Option<Reg> {
+        Some(self.tests.ends[self.guards.proofs.pointer(self.f, inst)?])
     }
 
     fn by_pointer(&self, inst: &Inst, space: Space) -> Option<Address> {

@@ -4,7 +4,7 @@ use std::mem::offset_of;
 
 use super::Emitter;
 use super::arithmetic::operation;
-use super::lanes::Lanes;
+use super::lanes::{Lanes, Mask};
 use super::opcodes::Intrinsic;
 use super::writer::{Memory, Reg, Ty};
 use crate::ir::{Inst, IntOp, Op, Shortcut, Type, Value};
@@ -25,6 +25,12 @@ impl Emitter<'_> {
                 w.eq(left, 0)
             }
             Shortcut::IsWhole => w.eq(w.and(w.not(self.bits(inst.args[0])), self.mask.bits), 0),
+            Shortcut::IsFull => {
+                let all_pass = self
+                    .passes_at_both_ends(inst.args[0])
+                    .unwrap_or_else(|| w.eq(self.bits(inst.args[0]), Mask::full(self.width).bits));
+                self.all_active().map_or(all_pass, |it| w.and(it, all_pass))
+            }
             Shortcut::Holds => self.all_hold(&inst.args),
             Shortcut::Close => return w.store(Ty::I32.of(PAUSE), pause, Memory::Windows),
         };
@@ -63,7 +69,7 @@ impl Emitter<'_> {
     }
 
     /// The comparison of whole words behind a predicate, and whether that is its negation.
-    fn comparison(&self, test: Value) -> Option<(&Inst, bool)> {
+    pub fn comparison(&self, test: Value) -> Option<(&Inst, bool)> {
         let negated = self.with_constant(IntOp::Xor, test).filter(|it| it.1 != 0);
         let inst = self.facts.definitions[negated.map_or(test, |it| it.0)]?;
         let compares = matches!(inst.op, Op::Compare(_) | Op::FloatCompare(_));

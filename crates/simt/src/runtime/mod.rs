@@ -189,8 +189,8 @@ pub struct BlockContext {
     pub matrix: RunMatrix,
     /// [`Layout::matrix_instructions`].
     pub matrix_instructions: *const Instruction,
-    /// What leads from each of [`Layout::pointers`] to its bytes.
-    pub shifts: *const u64,
+    /// One for each of [`Layout::pointers`].
+    pub targets: *const reach::Target,
     /// Answers [`request`](Self::request), and keeps every register of an x86-64 processor.
     pub reach: unsafe extern "C" fn(*mut BlockContext),
     /// One for each of [`Layout::sites`].

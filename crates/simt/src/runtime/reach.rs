@@ -32,6 +32,16 @@ pub struct Pointer {
     pub is_written: bool,
 }
 
+/// Where a [`Pointer`] leads in one launch.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Target {
+    /// What is added to reach the bytes.
+    pub shift: u64,
+    /// Where the processor has the end of their allocation. Only hints go by it.
+    pub end: u64,
+}
+
 /// Where a kernel gets a [`Pointer`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Source {

@@ -20,3 +20,4 @@ pub mod textures;
 pub mod thread_index;
 pub mod unroll;
 pub mod whole_gangs;
+pub mod whole_trips;

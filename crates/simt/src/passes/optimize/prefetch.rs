@@ -25,7 +25,8 @@ pub fn run(f: &mut Function, block: BlockShape) {
     let order = Order::new(f);
     let mut distances = Distances {
         slopes: Slopes::new(f, &order),
-        striding: sweeps::striding_along_x(f, &order),
+        striding: sweeps::striding_along(f, &order, &[0]),
+        striding_otherwise: sweeps::striding_along(f, &order, &[1, 2]),
         threads: match block {
             BlockShape::Exact([x, y, z]) => x * y * z,
             _ => 256,
@@ -34,20 +35,14 @@ pub fn run(f: &mut Function, block: BlockShape) {
     // Distances depend on nothing but the launch, so they are found before all else.
     let (start, prologue) = (f.entries[0], f.new_block());
     for &block in &order.blocks {
-        let inside = match Vec::from_iter(order.loops.around(block))[..] {
-            [] => None,
-            [only] => Some(only),
-            // Each trip by the grid takes a row or a tile of its own.
-            [_, outer] if distances.striding.contains(outer) => Some(outer),
-            _ => continue,
-        };
+        let around = Vec::from_iter(order.loops.around(block));
         let mut seen = FxHashSet::default();
         for inst in std::mem::take(&mut f.blocks[block].insts) {
             if let Op::Load(access) | Op::Store(access) = inst.op
                 && matches!(access.space, Space::Global | Space::Generic)
                 && seen.insert(distances.slopes.cache_line(f, inst.args[0]))
                 && let Some(distance) =
-                    distances.of(&Builder::new(f, prologue), inst.args[0], inside)
+                    distances.of(&Builder::new(f, prologue), inst.args[0], &around)
             {
                 let args = [inst.args[0], distance][..].into();
                 let hint = Inst { op: Op::Prefetch, args, results: Values::new(), offset: 0 };
@@ -62,29 +57,43 @@ pub fn run(f: &mut Function, block: BlockShape) {
 
 struct Distances {
     slopes: Slopes,
+    /// The loops that stride by the grid along x, and along y or z.
     striding: Set<Loop>,
+    striding_otherwise: Set<Loop>,
     threads: u32,
 }
 
 impl Distances {
-    /// How many bytes beyond an address to fetch.
-    fn of(&mut self, b: &Builder<'_>, address: Value, inside: Option<Loop>) -> Option<Value> {
-        let mut slope =
-            |along| self.slopes.of(b, address, along).filter(|&it| b.constant(it) != Some(0));
-        let Some(next_block) = slope(Along::Blocks) else {
+    /// How many bytes beyond an address to fetch. The loops `around` it start with the innermost.
+    fn of(&mut self, b: &Builder<'_>, address: Value, around: &[Loop]) -> Option<Value> {
+        let next_block = self.slopes.of(b, address, Along::Blocks);
+        // What the last block read too is in the cache.
+        if next_block.is_some_and(|it| b.constant(it) == Some(0)) {
+            return None;
+        }
+        let mut trip = |it| {
+            self.slopes.of(b, address, Along::Trips(it)).filter(|&it| b.constant(it) != Some(0))
+        };
+        let Some(next_block) = next_block else {
             // A list whose start is looked up is most likely followed by the next one.
-            let next_trip = inside.and_then(|it| slope(Along::Trips(it)))?;
+            let may_be_list =
+                around[1.min(around.len())..].iter().all(|&it| self.striding.contains(it));
+            let next_trip = trip(*around.first().filter(|_| may_be_list)?)?;
             return Some(b.mul(next_trip, TRIPS_AHEAD_IN_LISTS));
         };
-        Some(match inside {
-            None => b.mul(next_block, blocks_ahead(self.threads)),
-            Some(it) if self.striding.contains(it) => {
+        Some(match *around {
+            [] => b.mul(next_block, blocks_ahead(self.threads)),
+            [it] | [_, it] if self.striding.contains(it) => {
                 b.mul(next_block, b.special(Special::Lookahead))
             }
-            Some(it) => slope(Along::Trips(it)).map_or(next_block, |next_trip| {
+            [it] => trip(it).map_or(next_block, |next_trip| {
                 let is_short = b.ult(next_block, LONG_STRETCH);
                 b.select(is_short, next_block, b.mul(next_trip, TRIPS_AHEAD))
             }),
+            [_, outer] if self.striding_otherwise.contains(outer) => next_block,
+            // Each trip of the outer loop takes a row or a tile of its own.
+            [_, outer] => trip(outer)?,
+            _ => return None,
         })
     }
 }

@@ -40,6 +40,14 @@ struct Plan {
     looks_ahead: bool,
 }
 
+impl Plan {
+    /// The limit, if the new loop can test that in place of counting.
+    fn plain_limit(&self) -> Option<Limit> {
+        let rises = |it: &Limit| self.terms.constant(it.step).is_some_and(|step| step > 0);
+        self.proof.limit.filter(|it| it.is_exact && rises(it))
+    }
+}
+
 /// Gives [peeled] remainders their loops. `f` must be in loop form. If this says that it has changed
 /// it, that is no longer so.
 pub fn restore_remainders(f: &mut Function, scope: &Scope) -> bool {
@@ -118,24 +126,31 @@ fn apply(f: &mut Function, plan: &Plan) {
         if plan.proof.is_remainder_first { [first, second] } else { [second, first] };
     let offset = f.blocks[short.header()].insts.first().map_or(0, |inst| inst.offset);
     let trips = count_trips(f, first.skip.from, offset, plan);
-    let b = Builder::new(f, first.skip.from);
-    let distance =
-        plan.distance.map(|all| all.map(|it| plan.terms.build(&b, it, &mut FxHashMap::default())));
+    let (b, mut built) = (Builder::new(f, first.skip.from), FxHashMap::default());
+    let mut value = |term: Term| plan.terms.build(&b, term, &mut built);
+    let limit = plan.plain_limit().map(|it| (it, [it.start, it.step, it.bound].map(&mut value)));
+    let distance = plan.distance.map(|all| all.map(&mut value));
     for path in [&short.enter, &long.skip] {
         let end = &mut f.blocks[path.from].end;
         *end = Terminator::Jump(end.edges()[path.edge].clone());
     }
 
-    let (made, zero) = (f.new_like(trips), f.int(f.ty(trips), 0));
+    // Unlike the trips, an index or a distance mostly steps from lane to lane, and so is tested in scalars.
+    let (counter, zero) = (f.new_like(trips), f.int(f.ty(trips), 0));
     let b = Builder::new(f, short.repeat.from);
-    let next = b.add(made, 1);
-    // Unlike the trips, the distance mostly falls from lane to lane, and so is tested in scalars.
-    let is_last = match distance {
-        Some([distance, step]) => b.ult(b.sub(distance, b.mul(made, step)), step),
-        None => b.eq(next, trips),
+    let (start, next, is_last) = match (limit, distance) {
+        (Some((limit, [start, step, bound])), _) => {
+            let next = b.add(counter, step);
+            (start, next, b.not(limit.admits(&b, next, bound)))
+        }
+        (None, Some([distance, step])) => (distance, b.sub(counter, step), b.ult(counter, step)),
+        (None, None) => {
+            let next = b.add(counter, 1);
+            (zero, next, b.eq(next, trips))
+        }
     };
-    f.blocks[short.header()].params.push(made);
-    for (path, arg) in [(&short.enter, zero), (&short.repeat, next)] {
+    f.blocks[short.header()].params.push(counter);
+    for (path, arg) in [(&short.enter, start), (&short.repeat, next)] {
         let (block, edge) = path.last_edge();
         f.blocks[block].end.edges_mut()[edge].args.push(arg);
     }
@@ -153,19 +168,20 @@ fn count_trips(f: &mut Function, block: Block, offset: u32, plan: &Plan) -> Valu
     // With fewer trips, the remainder's loop always made them all.
     let was_unrolled = b.not(b.ult(b.sub(trips, 1), plan.unrolled - 1));
     let refuse = |suspect: Option<Value>, fails: Value| {
-        let fails = b.and(was_unrolled, fails);
-        b.push(
-            Op::TrapIf(Trap::IndexOverflow),
-            &[suspect.map_or(fails, |it| b.and(it, fails))],
-            &[],
-        );
+        let both = suspect.map_or(fails, |it| b.and(it, fails));
+        b.push(Op::TrapIf(Trap::IndexOverflow), &[both], &[]);
     };
-    if let Some(Limit { start, step, bound, is_inclusive }) = plan.proof.limit {
-        let [start, step, bound] = [start, step, bound].map(&mut value);
-        let goes_on =
-            |index| if is_inclusive { b.not(b.slt(bound, index)) } else { b.slt(index, bound) };
-        let wraps = goes_on(b.add(start, b.mul(trips, step)));
-        refuse(None, b.or(b.or(b.not(goes_on(start)), b.slt(step, 1)), wraps));
+    if let Some(limit) = plan.proof.limit {
+        let [start, step, bound] = [limit.start, limit.step, limit.bound].map(&mut value);
+        let starts_beyond = b.not(limit.admits(&b, start, bound));
+        let wraps = limit.admits(&b, b.add(start, b.mul(trips, step)), bound);
+        if plan.plain_limit().is_some() {
+            let greatest = b.like(step, (b.ty(step).ones() >> 1) as i64);
+            let suspect = b.or(starts_beyond, b.slt(b.sub(greatest, step), bound));
+            refuse(Some(suspect), b.or(wraps, b.and(starts_beyond, b.ne(trips, 1))));
+        } else {
+            refuse(None, b.and(was_unrolled, b.or(b.or(starts_beyond, b.slt(step, 1)), wraps)));
+        }
     }
     let steps = if plan.looks_ahead { trips } else { b.sub(trips, 1) };
     let tested = plan.proof.limit.map(|it| Index { start: it.start, step: it.step, signed: true });
@@ -179,7 +195,7 @@ fn count_trips(f: &mut Function, block: Block, offset: u32, plan: &Plan) -> Valu
         let size = b.select(falls, b.neg(step), step);
         let suspect = bound.map(|it| b.not(b.slt(start, value(it))));
         let most = b.binary(Op::Int(IntOp::Div { signed: false }), room, size);
-        refuse(suspect, b.ult(b.resize(most, b.ty(steps), false), steps));
+        refuse(suspect, b.and(was_unrolled, b.ult(b.resize(most, b.ty(steps), false), steps)));
     }
     trips
 }

@@ -8,7 +8,7 @@ use smallvec::{SmallVec, smallvec};
 use super::pair::{Guarded, Pair, Path};
 use super::terms::{Atom, Moment, Term};
 use super::trace::{Index, Tracer};
-use crate::ir::{Function, IntOp, IntTest, Op, Type, Value};
+use crate::ir::{Builder, Function, IntOp, IntTest, Op, Type, Value};
 
 /// A longer loop that goes on while `start + trips * step` is below `bound`, or at it.
 #[derive(Clone, Copy)]
@@ -17,6 +17,14 @@ pub struct Limit {
     pub step: Term,
     pub bound: Term,
     pub is_inclusive: bool,
+    /// Whether the trips follow from it just so, and not by way of some clamp.
+    pub is_exact: bool,
+}
+
+impl Limit {
+    pub fn admits(&self, b: &Builder<'_>, index: Value, bound: Value) -> Value {
+        if self.is_inclusive { b.not(b.slt(bound, index)) } else { b.slt(index, bound) }
+    }
 }
 
 pub struct Proof {
@@ -191,14 +199,20 @@ fn limit_of(t: &mut Tracer<'_>, goes_on: Test, trips: Term) -> Option<Limit> {
     let distance = t.terms.add(bound, -1, start);
     let distance = t.terms.plus(distance, -i64::from(holds));
     let further = t.terms.plus(trips, -1);
+    let quotients = as_quotient(t, further);
     // The dividend may be clamped to what gives no further trip.
     let least = t.terms.plus(step, -1);
-    let is_quotient = as_quotient(t, further).into_iter().any(|[dividend, divisor]| {
+    let is_own = |&[dividend, divisor]: &[Term; 2]| {
         let is_clamped = |it: &[Term; 2]| it.contains(&distance) && it.contains(&least);
         divisor == step && (dividend == distance || t.terms.clamps(dividend).iter().any(is_clamped))
-    });
-    let limit = Limit { start, step, bound, is_inclusive: !holds };
-    (is_quotient && t.terms.is_steady(bound)).then_some(limit)
+    };
+    let [dividend, _] = quotients.into_iter().find(is_own)?;
+    let ends = [t.terms.add(start, 1, step), bound];
+    let end =
+        t.terms.apply(Op::Int(IntOp::Max { signed: true }), ends[..].into(), t.terms.ty(bound));
+    let clamped = t.terms.add(end, -1, start);
+    let is_exact = dividend == distance || (holds && dividend == t.terms.plus(clamped, -1));
+    t.terms.is_steady(bound).then_some(Limit { start, step, bound, is_inclusive: !holds, is_exact })
 }
 
 /// The distance that the trips after the first cover, and the constant step that divides it.

@@ -228,6 +228,15 @@ impl Terms {
         let constant = args.get(1).and_then(|&it| self.constant(it));
         match (op, &args[..], constant) {
             (Op::Int(IntOp::Add), &[a, b], _) => self.add(a, 1, b),
+            (Op::Int(IntOp::Or), &[a, b], _) if self.may_set(a) & self.may_set(b) == 0 => {
+                self.add(a, 1, b)
+            }
+            // Compilers write the complement of `x & 31` as `~x | -32`.
+            (Op::Int(IntOp::Or), &[a, _], Some(high @ ..0)) => {
+                let args = smallvec![self.not(a), self.int(ty, !high)];
+                let low = self.apply(Op::Int(IntOp::And), args, ty);
+                self.not(low)
+            }
             (Op::Int(IntOp::Sub), &[a, b], _) => self.add(a, -1, b),
             (Op::Int(IntOp::Mul), &[a, b], _) => self.mul(a, b),
             (Op::Int(IntOp::Shl), &[a, _], Some(count @ 0..63)) => self.times(a, 1 << count),
@@ -242,6 +251,31 @@ impl Terms {
                 self.extended_parts(sum, signed, ty).unwrap_or(whole)
             }
             _ => self.atom(Atom::Pure(op, args), ty),
+        }
+    }
+
+    /// The bits that can be 1.
+    fn may_set(&self, term: Term) -> u64 {
+        let ones = self.ty(term).ones();
+        if let Node::Sum(parts) = &self.nodes[term].0 {
+            let own = |(atoms, &factor): (&TermList, &u64)| match atoms[..] {
+                [] => factor,
+                [atom] if factor.is_power_of_two() => self.may_set(atom).wrapping_mul(factor),
+                _ => ones << factor.trailing_zeros(),
+            };
+            // From the lowest bit that two parts share, anything may carry.
+            let carry = |shared: u64| shared | shared.wrapping_neg();
+            return parts.iter().map(own).fold(0, |a, b| a | b | carry(a & b)) & ones;
+        }
+        match self.operation(term) {
+            Some((Op::Special(Special::WarpLane), _)) => 31,
+            Some((Op::Special(Special::ThreadId(_) | Special::ThreadIndex), _)) => 1023,
+            Some((Op::Int(IntOp::And), &[a, b])) => self.may_set(a) & self.may_set(b),
+            Some((Op::Extend { signed }, &[a])) => match signed {
+                true => self.ty(a).signed(self.may_set(a)) as u64 & ones,
+                false => self.may_set(a),
+            },
+            _ => ones,
         }
     }
 
