@@ -17,6 +17,9 @@ use crate::ir::{Access, Block, Function, Inst, Op, Set, Space, Value};
 use crate::options::{BlockShape, Isa};
 use crate::runtime::BlockContext;
 
+/// A hint that reaches no further than this is seldom outside its allocation.
+const NEAR_BYTES: u64 = 4096;
+
 pub struct Streams {
     /// For each of the layout's pointers, whether the kernel only writes through it, and each place once.
     is_output: Vec<bool>,
@@ -115,9 +118,10 @@ impl Emitter<'_> {
             }
         };
         let bytes = stride.unsigned_abs() as u32 * self.width / firsts.len() as u32;
-        // Beyond the end, each hint would have the processor search its page tables in vain.
-        let last =
-            self.end_of_target(inst).map(|end| w.sub(end, if stride > 0 { bytes } else { 1 }));
+        // Far beyond the end, each hint would have the processor search its page tables in vain.
+        let is_near = self.f.constant(distance).is_some_and(|it| it <= NEAR_BYTES);
+        let end = self.end_of_target(inst).filter(|_| !is_near);
+        let last = end.map(|end| w.sub(end, if stride > 0 { bytes } else { 1 }));
         let lines_of = |&first: &Reg| {
             let wanted = w.offset(first, self.first_lane(distance));
             let ahead = last.map_or(wanted, |last| {

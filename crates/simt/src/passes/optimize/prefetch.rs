@@ -67,20 +67,20 @@ impl Distances {
     /// How many bytes beyond an address to fetch. The loops `around` it start with the innermost.
     fn of(&mut self, b: &Builder<'_>, address: Value, around: &[Loop]) -> Option<Value> {
         let next_block = self.slopes.of(b, address, Along::Blocks);
-        // What the last block read too is in the cache.
-        if next_block.is_some_and(|it| b.constant(it) == Some(0)) {
-            return None;
-        }
         let mut trip = |it| {
             self.slopes.of(b, address, Along::Trips(it)).filter(|&it| b.constant(it) != Some(0))
         };
         let Some(next_block) = next_block else {
             // A list whose start is looked up is most likely followed by the next one.
-            let may_be_list =
-                around[1.min(around.len())..].iter().all(|&it| self.striding.contains(it));
-            let next_trip = trip(*around.first().filter(|_| may_be_list)?)?;
-            return Some(b.mul(next_trip, TRIPS_AHEAD_IN_LISTS));
+            let (&list, outer) = around.split_first()?;
+            outer.iter().all(|&it| self.striding.contains(it)).then_some(())?;
+            return Some(b.mul(trip(list)?, TRIPS_AHEAD_IN_LISTS));
         };
+        // What all blocks share is in the cache, unless a single one loops over much.
+        if b.constant(next_block) == Some(0) {
+            let &[only] = around else { return None };
+            return Some(b.mul(trip(only)?, TRIPS_AHEAD));
+        }
         Some(match *around {
             [] => b.mul(next_block, blocks_ahead(self.threads)),
             [it] | [_, it] if self.striding.contains(it) => {
