@@ -38,6 +38,7 @@ LOOP(RowSums, FOR_ROWS {
   for (int i = t; i < n; i += kThreads) sum = 3 * sum + in[row * n + i];
   sum = mix(sum);
 });
+LOOP(WarpRows, FOR_ROWS for (int i = t % 32; i < n; i += 32) sum = 3 * sum + in[row * n + i];);
 LOOP(RowMaps, FOR_ROWS for (int i = t; i < n; i += kThreads) out[row * n + i] = in[row * n + i] * in[i];);
 LOOP(RowLists, FOR_ROWS for (int i = in[row] % 64 + t; i < n + row; i += kThreads)
                    sum = 5 * sum + in[in[i] % kWords];);
@@ -45,6 +46,7 @@ LOOP(RowsInPlace, FOR_ROWS for (int i = t; i < n; i += kThreads) sum += out[i] =
 LOOP(Long, for (int64_t i = t; i < n; i += kThreads) sum = 3 * sum + in[i];);
 LOOP(LongGivenStep, for (size_t i = t; i < size_t(n); i += unsigned(step)) sum = 3 * sum + in[i];);
 LOOP(DownToOne, for (int i = n - t; i > 0; i -= kThreads) sum += out[i] = in[i] + sum;);
+LOOP(Unsigned, for (unsigned i = t % 32; i <= unsigned(n) / 2; i += 32) sum = 3 * sum + in[i];);
 LOOP(Previous, unsigned last = 0; for (int i = t; i < n; i += kThreads) {
   sum += mix(last);
   last = in[i];
@@ -85,7 +87,7 @@ void compare_all() {
 
 int main() {
   compare_all<Sum, Map, Inclusive, GivenStep, Branches, TwoIndices, Backward, Down, IndexAfter, OwnList,
-              Nested, RowSums, RowMaps, RowLists, RowsInPlace, Long, LongGivenStep, DownToOne,
-              Previous, Wrapping, NearTheTop>();
+              Nested, RowSums, WarpRows, RowMaps, RowLists, RowsInPlace, Long, LongGivenStep, DownToOne,
+              Unsigned, Previous, Wrapping, NearTheTop>();
   return finish();
 }

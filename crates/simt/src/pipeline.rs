@@ -16,7 +16,7 @@ use crate::passes::instrument::check;
 use crate::passes::normalize::*;
 use crate::passes::optimize::{
     branches, interleave, joins, prefetch, products, ranges, reroll, shortcuts, signs, simplify,
-    textures, thread_index, unroll, whole_gangs, whole_trips,
+    textures, thread_index, tiles, unroll, whole_gangs, whole_trips,
 };
 use crate::runtime::check::{Checks, Site};
 use crate::runtime::service::asynchronous::Request;
@@ -179,6 +179,17 @@ pub fn prepare(
     if may_reroll && passes.run("reroll", f, |f| reroll::run(f, &warps)) {
         clean_up(f, options, passes);
         passes.run("loop_form", f, loop_form::run);
+    }
+    if let (true, BlockShape::Exact(size)) = (may_reroll, options.block) {
+        // Each run takes the innermost loops, and a tile has up to three dimensions.
+        for _ in 0..3 {
+            if !passes.run("tiles", f, |f| tiles::run(f, size)) {
+                break;
+            }
+            clean_up(f, options, passes);
+            passes.run("joins", f, joins::run);
+            passes.run("loop_form", f, loop_form::run);
+        }
     }
     if options.optimize {
         passes.run("prefetch", f, |f| prefetch::run(f, options.block));

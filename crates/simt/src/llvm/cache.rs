@@ -18,7 +18,7 @@ use crate::options::{BlockShape, Isa};
 use crate::runtime::BlockContext;
 
 /// A hint that reaches no further than this is seldom outside its allocation.
-const NEAR_BYTES: u64 = 4096;
+const NEAR_BYTES: i64 = 4096;
 
 pub struct Streams {
     /// For each of the layout's pointers, whether the kernel only writes through it, and each place once.
@@ -119,11 +119,13 @@ impl Emitter<'_> {
         };
         let bytes = stride.unsigned_abs() as u32 * self.width / firsts.len() as u32;
         // Far beyond the end, each hint would have the processor search its page tables in vain.
-        let is_near = self.f.constant(distance).is_some_and(|it| it <= NEAR_BYTES);
-        let end = self.end_of_target(inst).filter(|_| !is_near);
-        let last = end.map(|end| w.sub(end, if stride > 0 { bytes } else { 1 }));
+        let distance = self.first_lane(distance);
+        let last = self.end_of_target(inst).map(|end| {
+            let is_near = w.compare(Test::Sle, distance, NEAR_BYTES);
+            w.select(is_near, -1, w.sub(end, if stride > 0 { bytes } else { 1 }))
+        });
         let lines_of = |&first: &Reg| {
-            let wanted = w.offset(first, self.first_lane(distance));
+            let wanted = w.offset(first, distance);
             let ahead = last.map_or(wanted, |last| {
                 let within = w.intrinsic(Intrinsic::Umin, &[self.number(wanted), last]);
                 w.cast(Cast::Inttoptr, within, Ty::PTR)

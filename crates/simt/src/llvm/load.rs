@@ -5,8 +5,7 @@ use smallvec::smallvec;
 use super::Emitter;
 use super::address::{Address, Run};
 use super::lanes::Lanes;
-use super::opcodes::{Cast, Test};
-use super::transfer::{Columns, PAGE, Pieces, Transfer};
+use super::transfer::{Columns, Pieces, Transfer};
 use super::writer::{Memory, Odds, Reg, Ty};
 use crate::analysis::{Loop, Order, Strides};
 use crate::ir::{Access, Block, Function, Inst, Set};
@@ -126,13 +125,9 @@ impl Emitter<'_> {
         if self.may_touch_idle_lanes(t, run) {
             return self.loaded_values(t, self.read(t, all, run.first));
         }
-        // AVX2's masks take an instruction for each register, and some processors crawl with them.
         let is_masked =
-            self.options.isa == Isa::Avx512 && self.can_mask(t) && !self.is_full(self.mask.bits);
-        let in_one_page = |all_active: Reg| {
-            let place = w.and(w.cast(Cast::Ptrtoint, run.first, Ty::I64), PAGE - 1);
-            w.or(all_active, w.compare(Test::Ule, place, PAGE - all.bytes()))
-        };
+            !self.avoids_masked_loads() && self.can_mask(t) && !self.is_full(self.mask.bits);
+        let in_one_page = |all_active: Reg| w.or(all_active, self.is_in_one_page(run.first, all));
         let is_readable = self.all_active().filter(|_| !is_masked).map(in_one_page);
         let test = is_readable.into_iter().chain(run.holds).reduce(|a, b| w.and(a, b));
         let at_once = || match is_masked {

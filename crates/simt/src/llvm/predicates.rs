@@ -120,6 +120,17 @@ impl Emitter<'_> {
         self.signs(vector, element_bits).fold(self.no_lanes(), join)
     }
 
+    /// The lanes that pass several.
+    pub fn passing_all(&self, vectors: &[Reg], element_bits: u32) -> Reg {
+        let (w, vectors) = (self.w, vectors.iter().copied());
+        let both = |a, b| w.and(a, b);
+        let all = match self.spans_registers(element_bits) {
+            true => vectors.map(|it| self.compared_to_bits(it, element_bits)).reduce(both),
+            false => vectors.reduce(both).map(|it| self.vector_to_bits(it)),
+        };
+        all.expect("there is a comparison")
+    }
+
     pub fn vector_to_bits(&self, vector: Reg) -> Reg {
         self.w.resize(self.w.bitcast(vector, Ty::int(self.width)), self.no_lanes().ty.bits(), false)
     }

@@ -7,6 +7,7 @@ use smallvec::SmallVec;
 
 use super::Emitter;
 use super::address::{Address, Run};
+use super::opcodes::Test;
 use super::writer::{Memory, Reg, Ty};
 use crate::analysis::Span;
 use crate::ir::{Access, Inst, Value};
@@ -136,6 +137,15 @@ impl Emitter<'_> {
             Isa::Avx512 => 8,
         };
         t.count == 1 && t.element.bits() >= narrowest
+    }
+
+    /// AVX2's masks take an instruction for each register, and some processors crawl with them.
+    pub fn avoids_masked_loads(&self) -> bool {
+        self.options.isa == Isa::Avx2
+    }
+
+    pub fn is_in_one_page(&self, first: Reg, ty: Ty) -> Reg {
+        self.w.compare(Test::Ule, self.w.and(self.number(first), PAGE - 1), PAGE - ty.bytes())
     }
 
     /// Whether a run's idle lanes point at memory that exists, and that no other worker writes.

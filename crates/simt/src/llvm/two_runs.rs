@@ -25,9 +25,21 @@ impl Emitter<'_> {
         let Some(TwoRuns { suffice, runs }) = stride.and_then(|it| self.two_runs(t, it)) else {
             return otherwise();
         };
-        let contiguous = || {
+        let masked = || {
             let [low, high] = runs.map(|(at, lanes)| self.masked("load", t, &[at], lanes));
             smallvec![w.or(low, high)]
+        };
+        let contiguous = || {
+            if !self.avoids_masked_loads() {
+                return masked();
+            }
+            let all = t.element.times(self.width);
+            let [low, high] = runs.map(|(at, _)| self.is_in_one_page(at, all));
+            let blended = || {
+                let [low, high] = runs.map(|(at, _)| self.read(t, all, at));
+                smallvec![w.select(runs[0].1, low, high)]
+            };
+            w.either_of(Some(w.and(low, high)), Odds::Mostly, blended, masked)
         };
         let flat = |index: u32| {
             let read = |at| self.read(t, t.element, w.offset(at, index * t.element.bytes()));
@@ -61,14 +73,14 @@ impl Emitter<'_> {
         let run = |lane: Reg, [unsigned_side, signed_side]: [Test; 2]| {
             let own = w.extract(index, lane);
             let origin = w.sub(own, w.mul(w.resize(lane, own.ty.bits(), false), step));
-            let mut members = w.eq(origins, w.splat(origin, self.width));
+            let mut tests = vec![w.eq(origins, w.splat(origin, self.width))];
             if step != 0 && own.ty.bits() < 64 {
                 // An index that has wrapped lies on the wrong side of this lane's.
                 let side = if address.signed { signed_side } else { unsigned_side };
-                members = w.and(members, w.compare(side, index, w.splat(own, self.width)));
+                tests.push(w.compare(side, index, w.splat(own, self.width)));
             }
             let back = w.mul(w.resize(lane, 64, false), -stride);
-            let members = w.and(self.compared_to_bits(members, own.ty.bits()), self.mask.bits);
+            let members = w.and(self.passing_all(&tests, own.ty.bits()), self.mask.bits);
             (w.offset(self.scaled(address, own), back), members)
         };
         let low = run(self.lowest_lane(), [Test::Uge, Test::Sge]);

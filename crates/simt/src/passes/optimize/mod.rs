@@ -18,6 +18,7 @@ mod slopes;
 pub mod stragglers;
 pub mod textures;
 pub mod thread_index;
+pub mod tiles;
 pub mod unroll;
 pub mod whole_gangs;
 pub mod whole_trips;

@@ -67,7 +67,7 @@ fn trips(f: &Function, before: Block, blocks: &[Block]) -> Option<usize> {
 }
 
 /// Puts one trip between `before` and the loop. Returns the block that now comes before it.
-fn peel(f: &mut Function, before: Block, blocks: &[Block]) -> Block {
+pub fn peel(f: &mut Function, before: Block, blocks: &[Block]) -> Block {
     let (copies, header) = (f.copy_blocks(blocks), blocks[0]);
     let latch = copies[&blocks[blocks.len() - 1]];
     f.blocks[before].end.edges_mut()[0].to = copies[&header];

@@ -176,15 +176,15 @@ fn count_trips(f: &mut Function, block: Block, offset: u32, plan: &Plan) -> Valu
         let starts_beyond = b.not(limit.admits(&b, start, bound));
         let wraps = limit.admits(&b, b.add(start, b.mul(trips, step)), bound);
         if plan.plain_limit().is_some() {
-            let greatest = b.like(step, (b.ty(step).ones() >> 1) as i64);
-            let suspect = b.or(starts_beyond, b.slt(b.sub(greatest, step), bound));
+            let suspect = b.or(starts_beyond, limit.is_near_the_top(&b, step, bound));
             refuse(Some(suspect), b.or(wraps, b.and(starts_beyond, b.ne(trips, 1))));
         } else {
             refuse(None, b.and(was_unrolled, b.or(b.or(starts_beyond, b.slt(step, 1)), wraps)));
         }
     }
     let steps = if plan.looks_ahead { trips } else { b.sub(trips, 1) };
-    let tested = plan.proof.limit.map(|it| Index { start: it.start, step: it.step, signed: true });
+    let tested =
+        plan.proof.limit.map(|it| Index { start: it.start, step: it.step, signed: it.signed });
     for &(Index { start, step, signed }, bound) in
         plan.indices.iter().filter(|it| Some(it.0) != tested)
     {

@@ -16,6 +16,7 @@ pub struct Limit {
     pub start: Term,
     pub step: Term,
     pub bound: Term,
+    pub signed: bool,
     pub is_inclusive: bool,
     /// Whether the trips follow from it just so, and not by way of some clamp.
     pub is_exact: bool,
@@ -23,7 +24,14 @@ pub struct Limit {
 
 impl Limit {
     pub fn admits(&self, b: &Builder<'_>, index: Value, bound: Value) -> Value {
-        if self.is_inclusive { b.not(b.slt(bound, index)) } else { b.slt(index, bound) }
+        let less = |x, y| if self.signed { b.slt(x, y) } else { b.ult(x, y) };
+        if self.is_inclusive { b.not(less(bound, index)) } else { less(index, bound) }
+    }
+
+    /// Whether an index that it admits could wrap with one more step.
+    pub fn is_near_the_top(&self, b: &Builder<'_>, step: Value, bound: Value) -> Value {
+        let greatest = b.like(step, (b.ty(step).ones() >> u32::from(self.signed)) as i64);
+        self.admits(b, b.sub(greatest, step), bound)
     }
 }
 
@@ -186,7 +194,7 @@ fn ends_at(t: &mut Tracer<'_>, goes_on: &Test, each: i64, total: Term) -> bool {
 
 /// The limit that the longer loop tests, if `trips` is how many steps it takes to pass that.
 fn limit_of(t: &mut Tracer<'_>, goes_on: Test, trips: Term) -> Option<Limit> {
-    let Test { kind: IntTest::Less { signed: true }, sides: [a, b], holds } = goes_on else {
+    let Test { kind: IntTest::Less { signed }, sides: [a, b], holds } = goes_on else {
         return None;
     };
     let (mut index, mut bound) = if holds { (a, b) } else { (b, a) };
@@ -208,11 +216,17 @@ fn limit_of(t: &mut Tracer<'_>, goes_on: Test, trips: Term) -> Option<Limit> {
     };
     let [dividend, _] = quotients.into_iter().find(is_own)?;
     let ends = [t.terms.add(start, 1, step), bound];
-    let end =
-        t.terms.apply(Op::Int(IntOp::Max { signed: true }), ends[..].into(), t.terms.ty(bound));
+    let end = t.terms.apply(Op::Int(IntOp::Max { signed }), ends[..].into(), t.terms.ty(bound));
     let clamped = t.terms.add(end, -1, start);
     let is_exact = dividend == distance || (holds && dividend == t.terms.plus(clamped, -1));
-    t.terms.is_steady(bound).then_some(Limit { start, step, bound, is_inclusive: !holds, is_exact })
+    t.terms.is_steady(bound).then_some(Limit {
+        start,
+        step,
+        bound,
+        signed,
+        is_inclusive: !holds,
+        is_exact,
+    })
 }
 
 /// The distance that the trips after the first cover, and the constant step that divides it.
