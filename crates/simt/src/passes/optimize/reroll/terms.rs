@@ -246,6 +246,15 @@ impl Terms {
                 let rest = self.apply(op, smallvec![a, low], ty);
                 self.add(a, -1, rest)
             }
+            // And they write `4 * (x & 31)` as `4 * x & 124`.
+            (Op::Int(IntOp::And), &[a, _], Some(mask @ 2..))
+                if let factor @ 2.. = mask & -mask
+                    && let Some(x) = self.divide(a, factor) =>
+            {
+                let args = smallvec![x, self.int(ty, mask / factor)];
+                let low = self.apply(op, args, ty);
+                self.times(low, factor)
+            }
             (Op::Extend { signed }, &[sum], _) => {
                 let whole = self.atom(Atom::Pure(op, args), ty);
                 self.extended_parts(sum, signed, ty).unwrap_or(whole)
