@@ -14,6 +14,7 @@ use crate::queue::Stream;
 use crate::routine::LibraryCall;
 use crate::transfer::Transfer;
 
+#[expect(clippy::large_enum_variant, reason = "a box would cost each launch an allocation")]
 pub enum Work {
     /// Its units are clusters.
     Grid(Grid),
