@@ -47,6 +47,7 @@ LOOP(Long, for (int64_t i = t; i < n; i += kThreads) sum = 3 * sum + in[i];);
 LOOP(LongGivenStep, for (size_t i = t; i < size_t(n); i += unsigned(step)) sum = 3 * sum + in[i];);
 LOOP(DownToOne, for (int i = n - t; i > 0; i -= kThreads) sum += out[i] = in[i] + sum;);
 LOOP(Unsigned, for (unsigned i = t % 32; i <= unsigned(n) / 2; i += 32) sum = 3 * sum + in[i];);
+LOOP(UnsignedFixed, for (unsigned i = t; i < 1000; i += 32) sum = 3 * sum + in[i];);
 LOOP(Previous, unsigned last = 0; for (int i = t; i < n; i += kThreads) {
   sum += mix(last);
   last = in[i];
@@ -88,6 +89,6 @@ void compare_all() {
 int main() {
   compare_all<Sum, Map, Inclusive, GivenStep, Branches, TwoIndices, Backward, Down, IndexAfter, OwnList,
               Nested, RowSums, WarpRows, RowMaps, RowLists, RowsInPlace, Long, LongGivenStep, DownToOne,
-              Unsigned, Previous, Wrapping, NearTheTop>();
+              Unsigned, UnsignedFixed, Previous, Wrapping, NearTheTop>();
   return finish();
 }

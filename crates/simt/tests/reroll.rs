@@ -34,7 +34,11 @@ fn a_long_loop_that_differs_from_the_remainder_before_it_stays() {
         ("%i, %i, 128", "%i, %i, 192"),
         ("%at, %at, 256", "%at, %at, 128"),
         ("setp.lt.s32 %p, %i, %n", "setp.le.s32 %p, %i, %n"),
-        ("setp.lt.s32 %p, %i, %n", "setp.lt.u32 %p, %i, %n"),
+        // Without a sign, this index starts beyond its bound.
+        (
+            "setp.lt.s32 %p, %i, %n",
+            "add.s32 %x, %i, -64; add.s32 %left, %n, -64; setp.lt.u32 %p, %x, %left",
+        ),
         ("%p, %span, 64", "%p, %span, 65"),
         ("%left, %span, 6", "%left, %span, 5"),
         ("%left, %left, -1", "%left, %left, 1"),

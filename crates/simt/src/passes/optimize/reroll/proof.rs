@@ -204,6 +204,10 @@ fn limit_of(t: &mut Tracer<'_>, goes_on: Test, trips: Term) -> Option<Limit> {
     }
     let [ahead, step] = t.terms.as_sequence(index, Moment::Now)?;
     let start = t.terms.add(ahead, -t.unrolled, step);
+    // A compiler may test an index that lags behind, and so starts below zero.
+    if !signed && t.terms.subtracts(start) {
+        return None;
+    }
     let distance = t.terms.add(bound, -1, start);
     let distance = t.terms.plus(distance, -i64::from(holds));
     let further = t.terms.plus(trips, -1);

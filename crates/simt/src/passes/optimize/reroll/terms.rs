@@ -133,6 +133,10 @@ impl Terms {
         self.add(ones, -1, term)
     }
 
+    pub fn subtracts(&self, sum: Term) -> bool {
+        self.parts(sum).into_values().any(|factor| self.ty(sum).signed(factor) < 0)
+    }
+
     /// For each minimum or maximum in a sum, the two values that the sum can have.
     pub fn clamps(&mut self, sum: Term) -> Vec<[Term; 2]> {
         let (ty, parts) = (self.ty(sum), self.parts(sum));
