@@ -63,6 +63,7 @@ impl Memory {
             counted: self.counted,
             state_bytes: 0,
             pauses: None,
+            bounds_hints: false,
             gathers: Vec::new(),
             matrix_instructions: Vec::new(),
             pointers: Vec::new(),

@@ -47,7 +47,8 @@ pub fn targets(
         }
         let shift = code.program.process.map.shift_for(&code.program.owner, address, is_written);
         let shift = shift.filter(|_| address.is_multiple_of(align.into()))?;
-        let end = scope.block_around(address).map_or(u64::MAX, |it| it.end + shift);
+        let allocation = code.layout.bounds_hints.then(|| scope.block_around(address)).flatten();
+        let end = allocation.map_or(u64::MAX, |it| it.end + shift);
         Some(Target { shift, end })
     };
     let targets = code.layout.pointers.iter().map(target).collect::<Option<_>>();

@@ -120,7 +120,11 @@ impl Emitter<'_> {
         let bytes = stride.unsigned_abs() as u32 * self.width / firsts.len() as u32;
         // Far beyond the end, each hint would have the processor search its page tables in vain.
         let distance = self.first_lane(distance);
-        let last = self.end_of_target(inst).map(|end| {
+        // A kernel that runs straight through looks only a few blocks ahead, and spares its launch the search.
+        let may_loop = self.current_loop().is_some() || self.kernel.regions.len() > 1;
+        let end = self.end_of_target(inst).filter(|_| may_loop);
+        self.bounds_hints |= end.is_some();
+        let last = end.map(|end| {
             let is_near = w.compare(Test::Sle, distance, NEAR_BYTES);
             w.select(is_near, -1, w.sub(end, if stride > 0 { bytes } else { 1 }))
         });

@@ -122,7 +122,7 @@ pub fn emit(
         true => PASSES,
         false => UNOPTIMIZED_PASSES,
     };
-    let (pointers, counters) = (e.guards.proofs.pointers, e.counters);
+    let (pointers, counters, bounds_hints) = (e.guards.proofs.pointers, e.counters, e.bounds_hints);
     let (matrix_instructions, pauses) = (e.matrix_instructions, e.pauses);
     Compiled {
         llvm_ir: w.finish(&format!("{signature} {}{attachment}", attributes(options.isa)))
@@ -131,6 +131,7 @@ pub fn emit(
         layout: Layout {
             state_bytes,
             pauses,
+            bounds_hints,
             gathers,
             matrix_instructions,
             pointers,
@@ -183,6 +184,7 @@ struct Emitter<'a> {
     counters: Option<Counters>,
     streams: Option<Streams>,
     pauses: Option<Pauses>,
+    bounds_hints: bool,
     /// Those of the current block.
     loaded: Vec<Loaded>,
     /// What each of its hints would have fetched.
@@ -239,6 +241,7 @@ impl<'a> Emitter<'a> {
             counters: counters.flatten(),
             streams: None,
             pauses: None,
+            bounds_hints: false,
             loaded: Vec::new(),
             wanted_lines: Vec::new(),
         }

@@ -61,6 +61,8 @@ pub struct Layout {
     pub state_bytes: u32,
     /// Present if its blocks can go in a [convoy].
     pub pauses: Option<convoy::Pauses>,
+    /// Whether the code reads [`Target::end`](reach::Target::end).
+    pub bounds_hints: bool,
     /// What [`BlockContext::symbols`] holds the addresses of.
     pub symbols: Vec<Symbol>,
     /// The accesses whose lanes are not adjacent in memory, as byte offsets in the PTX source.
