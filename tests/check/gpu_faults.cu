@@ -166,6 +166,17 @@ CASE(atomic_on_local_memory, "717", "forbidden", "which is in local memory") {
   copy_by_adding<<<1, kCount>>>(in, out, bug);
 }
 
+// Only one thread strays, so it lands in the memory of others.
+__global__ void copy_through_table(const int* in, int* out, int stray) {
+  int table[64];
+  for (int i = 0; i < 64; ++i) table[(i + in[0]) % 64] = in[threadIdx.x];
+  out[threadIdx.x] = table[threadIdx.x == 0 ? stray : threadIdx.x % 64];
+}
+
+CASE(far_past_a_local_array, "700", "out-of-bounds", "far outside a thread's local memory") {
+  copy_through_table<<<1, kCount>>>(in, out, bug ? 256 : 63);
+}
+
 __device__ unsigned offset_of(const void* shared) { return __cvta_generic_to_shared(shared); }
 
 __global__ void copy_matrices(const int* in, int* out, int pitch) {

@@ -20,6 +20,7 @@ use crate::cache::{Cache, Entry};
 use crate::host::{self, Processor};
 use crate::llvm::{self, Helpers, Target};
 use crate::loader::Executable;
+use crate::ptxas::Ptxas;
 use crate::settings::Settings;
 use crate::upgrade::Upgrade;
 use crate::{debugger, registers, spinner};
@@ -82,7 +83,7 @@ impl Jit {
     /// PTX, from ptxas, or from its directives. `None` if none of them tells.
     pub fn registers(&self, image: &Image, kernel: usize, model: Model) -> Option<u32> {
         let by_directives = || registers::by_directives(image, kernel, model);
-        let ask = || registers::ask_ptxas(image, kernel, model, self.cache);
+        let ask = || Ptxas::new(image, kernel, model)?.registers(self.cache);
         let stated = image.stated_registers(&image.kernels()[kernel].name);
         // Either may parse the kernel.
         stated.or_else(|| with_default_floats(|| ask().or_else(by_directives)))
@@ -90,6 +91,25 @@ impl Jit {
 
     /// Takes what the cache has, and otherwise does as little as the tier allows.
     pub fn build(
+        &'static self,
+        image: &Arc<Image>,
+        kernel: usize,
+        options: &Options,
+        tier: Tier,
+    ) -> Result<Built> {
+        let built = self.build_as_given(image, kernel, options, tier)?;
+        // Only the first build tells whether a kernel recurses, and few do.
+        let ask = || Ptxas::new(image, kernel, options.model)?.frames(self.cache);
+        let stacked = &built.layout.stacked;
+        let Some(frames) = stacked.first().and_then(|_| with_default_floats(ask)) else {
+            return Ok(built);
+        };
+        let frame = |index: usize| stacked.get(index).and_then(|name| frames.get(name));
+        let frame_bytes = std::array::from_fn(|index| frame(index).copied().unwrap_or(0));
+        self.build_as_given(image, kernel, &Options { frame_bytes, ..*options }, tier)
+    }
+
+    fn build_as_given(
         &'static self,
         image: &Arc<Image>,
         kernel: usize,

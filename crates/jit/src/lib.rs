@@ -9,6 +9,7 @@ mod debugger;
 pub mod host;
 pub mod llvm;
 mod loader;
+mod ptxas;
 mod registers;
 mod settings;
 mod spinner;

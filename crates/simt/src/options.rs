@@ -9,6 +9,9 @@ use crate::runtime::service::texture::KnownTextures;
 /// The numbers of threads that a gang can have.
 pub const GANG_WIDTHS: [u32; 5] = [4, 8, 16, 32, 64];
 
+/// How many functions of a kernel can have their frames stated.
+pub const MOST_STACKED: usize = 32;
+
 /// Everything besides the PTX that the generated code depends on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Options {
@@ -24,6 +27,9 @@ pub struct Options {
     pub cluster: Option<[u32; 3]>,
     /// Each thread's stack, for calls that stay calls and for `alloca`.
     pub stack_bytes: u32,
+    /// The frame that a GPU gives each function of [`Layout::stacked`](crate::runtime::Layout::stacked),
+    /// or 0 where that is not known.
+    pub frame_bytes: [u32; MOST_STACKED],
     /// Forces one of the [`GANG_WIDTHS`] on kernels that allow a choice.
     pub gang_width: Option<u32>,
     /// Off, only the passes that correctness needs are run. The results must be the same.
@@ -50,6 +56,7 @@ impl Options {
             block,
             cluster: None,
             stack_bytes: 1024,
+            frame_bytes: [0; MOST_STACKED],
             gang_width: None,
             optimize: true,
             check: false,

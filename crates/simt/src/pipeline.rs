@@ -28,6 +28,7 @@ pub struct Memory {
     pub static_shared_bytes: u32,
     pub reserved_shared: Range<u32>,
     pub local_bytes: u32,
+    pub stacked: Vec<String>,
     pub symbols: Vec<Symbol>,
     pub requests: Vec<Request>,
     pub checks: Option<Checks>,
@@ -57,6 +58,7 @@ impl Memory {
             static_shared_bytes: self.static_shared_bytes,
             reserved_shared: self.reserved_shared,
             local_bytes: self.local_bytes,
+            stacked: self.stacked,
             symbols: self.symbols,
             requests: self.requests,
             checks: self.checks,
@@ -100,6 +102,7 @@ pub fn prepare(
             span,
         )
     };
+    let stacked = frames::take_from_gpu(&mut program, &options.frame_bytes);
     let mut local = frames::run(&mut program, options.stack_bytes).ok_or_else(too_large)?;
     passes.ran("frames", &program.function);
     let own_bytes = local.bytes;
@@ -160,6 +163,9 @@ pub fn prepare(
     let instrument =
         |f: &mut Function| check::run(f, &module.source, &requests, options.cluster.is_some());
     let sites = options.check.then(|| passes.run("check", f, instrument));
+    if own_bytes > 0 && !options.check {
+        passes.run("local_bounds", f, |f| local_bounds::run(f, local_bytes, options));
+    }
     passes.run("addresses", f, |f| addresses::run(f, local_bytes, !options.check));
     clean_up(f, options, passes);
     if options.optimize {
@@ -246,6 +252,7 @@ pub fn prepare(
             static_shared_bytes,
             reserved_shared,
             local_bytes,
+            stacked,
             symbols,
             requests,
             checks,

@@ -137,6 +137,11 @@ fn describe_trap(trap: Trap) -> (FaultKind, &'static str, &'static str) {
             "ran a matrix instruction with fewer than 32 threads of a warp",
             "\n  note: a GPU's result would be undefined",
         ),
+        Trap::FarLocal => (
+            FaultKind::IllegalAddress,
+            "made an access far outside a thread's local memory",
+            "\n  help: an index into an array that is declared in a function is out of bounds",
+        ),
         Trap::MisalignedLocal => (
             FaultKind::MisalignedAddress,
             "made an access to local memory that is not on a multiple of its size",

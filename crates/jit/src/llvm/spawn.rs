@@ -37,17 +37,25 @@ pub fn helper(library: &Path, settings: &Settings) -> io::Result<(UnixStream, Fi
     Ok((ours.into(), log))
 }
 
-/// Runs a tool whose standard input is a file of `contents`, and returns what it leaves there.
-pub fn rewrite_with(tool: &Path, arguments: &[&OsStr], contents: &[u8]) -> io::Result<Vec<u8>> {
+/// What a tool has left in its standard input, and what it has printed.
+pub struct Rewritten {
+    pub contents: Vec<u8>,
+    pub log: String,
+}
+
+/// Runs a tool whose standard input is a file of `contents`.
+pub fn rewrite_with(tool: &Path, arguments: &[&OsStr], contents: &[u8]) -> io::Result<Rewritten> {
     if contents.len() as u64 > largest_file() {
         return Err(io::ErrorKind::FileTooLarge.into());
     }
-    let mut file = memory_file(c"gantry-tool")?;
+    let (mut file, log) = (memory_file(c"gantry-tool")?, memory_file(c"gantry-tool-log")?);
     file.write_all(contents).and_then(|()| file.rewind())?;
-    run(tool, None, arguments, &file.try_clone()?.into(), &memory_file(c"gantry-tool-log")?)?;
-    let mut left = Vec::new();
-    file.rewind().and_then(|()| file.read_to_end(&mut left))?;
-    Ok(left)
+    run(tool, None, arguments, &file.try_clone()?.into(), &log)?;
+    let read = |mut file: File| {
+        let mut bytes = Vec::new();
+        file.rewind().and_then(|()| file.read_to_end(&mut bytes)).map(|_| bytes)
+    };
+    Ok(Rewritten { contents: read(file)?, log: String::from_utf8_lossy(&read(log)?).into_owned() })
 }
 
 fn from_memory(run: impl Fn(&Path, Option<&File>) -> io::Result<()>) -> io::Result<()> {

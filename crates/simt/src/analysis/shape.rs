@@ -197,11 +197,11 @@ fn integer(op: IntOp, a: &Operand, b: &Operand) -> Option<Shape> {
         (IntOp::Div { signed: false }, Linear { .. }, Linear { stride: 0, zeros }) => {
             (zeros >= a.lane_bits.clone()?.end).then_some(Shape::UNIFORM)?
         }
-        (
-            IntOp::Rem { signed: false },
-            Linear { stride, zeros },
-            Linear { stride: 0, zeros: z },
-        ) => (z >= a.lane_bits.clone()?.end).then_some(Linear { stride, zeros: zeros.min(z) })?,
+        // A divisor that is not constant may be zero, which leaves all ones in every lane.
+        (IntOp::Rem { signed: false }, Linear { stride, zeros }, _) => {
+            let z = b.constant.filter(|&it| it != 0)?.trailing_zeros();
+            (z >= a.lane_bits.clone()?.end).then_some(Linear { stride, zeros: zeros.min(z) })?
+        }
         _ => return None,
     })
 }

@@ -58,7 +58,8 @@ pub fn lower<'m>(unit: &mut Unit<'m>, f: &mut Function, index: usize) -> Body {
         Err(error) => this.unit.errors.push(error),
     }
     this.ret();
-    Body { entry, params, returns, frame, frame_area: this.frame_area, offset: source.span.start }
+    let (frame_area, name, offset) = (this.frame_area, source.name.to_string(), source.span.start);
+    Body { entry, params, returns, frame, frame_area, gpu_frame_bytes: 0, name, offset }
 }
 
 impl<'m> Lowerer<'m, '_> {

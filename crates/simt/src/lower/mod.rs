@@ -79,6 +79,9 @@ pub struct Body {
     /// The local offset of the function's own memory, which its entry must be given.
     pub frame: Value,
     pub frame_area: Area,
+    /// All that one call of it takes of a GPU's stack, or 0 if that is not known.
+    pub gpu_frame_bytes: u32,
+    pub name: String,
     /// Where the function is in the PTX source.
     pub offset: u32,
 }
@@ -89,8 +92,17 @@ pub struct Stack {
     /// The offset of its first free byte, always a multiple of [`STACK_ALIGN`](crate::runtime::STACK_ALIGN).
     pub top: Value,
     pub limit: Value,
+    /// The bytes that a GPU's stack would have left, where its frames are known.
+    pub gpu_spare: Option<Value>,
     /// Whether some function moves the top itself.
     pub has_alloca: bool,
+}
+
+impl Stack {
+    /// The values that all functions share.
+    pub fn values(self) -> impl Iterator<Item = Value> {
+        [self.top, self.limit].into_iter().chain(self.gpu_spare)
+    }
 }
 
 /// Memory that variables are placed in, one after another.
@@ -169,7 +181,8 @@ pub fn lower(
     }
     let mut function = Function::default();
     let (top, limit) = (function.new_value(Type::I32), function.new_value(Type::I32));
-    let mut unit = Unit::new(module, options, Stack { top, limit, has_alloca: false });
+    let stack = Stack { top, limit, gpu_spare: None, has_alloca: false };
+    let mut unit = Unit::new(module, options, stack);
     let mut bodies = Vec::new();
     unit.wanted.push(kernel);
     while let Some(&index) = unit.wanted.get(bodies.len()) {

@@ -57,6 +57,8 @@ pub struct Layout {
     pub reserved_shared: Range<u32>,
     /// Local memory of one thread.
     pub local_bytes: u32,
+    /// If the kernel recurses, its own name and those of the functions that do.
+    pub stacked: Vec<String>,
     /// Saved values of one gang.
     pub state_bytes: u32,
     /// Present if its blocks can go in a [convoy].
@@ -268,6 +270,8 @@ pub enum Trap {
     PartialWarp,
     /// An access to local memory is not on a multiple of its size.
     MisalignedLocal,
+    /// An access is so far outside the thread's local memory that a GPU faults.
+    FarLocal,
     /// A row of a matrix in memory does not start where a GPU can move it from.
     MisalignedRow,
     /// The source of an asynchronous copy is not on a multiple of its size.

@@ -85,7 +85,7 @@ fn find_saved(f: &Function, body: &Body, return_to: Value, stack: Stack, sites: 
     let cfg = Cfg::from_roots(f, &[body.entry]);
     let returned: Vec<Value> = body.returns.iter().copied().chain([return_to]).collect();
     let liveness = Liveness::new(f, &cfg, &returned);
-    for &value in liveness.travelling.iter().filter(|&&v| v != stack.top && v != stack.limit) {
+    for &value in liveness.travelling.iter().filter(|&&v| stack.values().all(|it| it != v)) {
         let live = liveness.live_in(&cfg, value);
         for site in sites.iter_mut().filter(|site| live.contains(site.after)) {
             let call = f.blocks[site.block].insts.last();

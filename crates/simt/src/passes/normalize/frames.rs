@@ -2,10 +2,29 @@
 //!
 //! A function that cannot be entered twice gets a fixed place, above those of its callers. The
 //! others take theirs from the stack, which comes last.
+//!
+//! A GPU's frames also hold the registers that a function saves for its caller, which only ptxas
+//! knows. Where they are given, they are counted apart, and end a recursion where a GPU would.
 
-use crate::ir::{Builder, Inst, Terminator, Type, Value};
-use crate::lower::{Area, CallGraph, MAX_LOCAL_BYTES, Program, Stack};
+use crate::ir::{Builder, Terminator, Type, Value};
+use crate::lower::{Area, Body, CallGraph, MAX_LOCAL_BYTES, Program, Stack};
 use crate::runtime::{STACK_ALIGN, Trap};
+
+/// How much larger than a GPU's our frames may be, as those of small functions are.
+const HEADROOM: u32 = 4;
+
+/// Gives a kernel that recurses, and then the functions that do, their frames. Returns their names.
+pub fn take_from_gpu(program: &mut Program, frame_bytes: &[u32]) -> Vec<String> {
+    let graph = CallGraph::new(program);
+    let recursive: Vec<_> =
+        (1..program.bodies.len()).filter(|&it| graph.is_recursive(it)).collect();
+    let kernel = (!recursive.is_empty()).then_some(0);
+    let give = |(index, &bytes): (usize, &u32)| {
+        program.bodies[index].gpu_frame_bytes = bytes.min(MAX_LOCAL_BYTES);
+        program.bodies[index].name.clone()
+    };
+    kernel.into_iter().chain(recursive).zip(frame_bytes).map(give).collect()
+}
 
 /// Returns a thread's local memory, or `None` if it would be over the limit.
 pub fn run(program: &mut Program, stack_bytes: u32) -> Option<Area> {
@@ -30,15 +49,30 @@ pub fn run(program: &mut Program, stack_bytes: u32) -> Option<Area> {
     let stack_start = fixed.bytes.next_multiple_of(STACK_ALIGN);
     let needs_stack = stack.has_alloca || offsets.contains(&None);
     // As on a GPU, the kernel's own memory counts against the limit.
-    let spare = stack_bytes.min(MAX_LOCAL_BYTES).saturating_sub(bodies[0].frame_area.bytes);
-    let stack_bytes = if needs_stack { spare.next_multiple_of(STACK_ALIGN) } else { 0 };
+    let own_bytes = bodies[0].frame_area.bytes.max(bodies[0].gpu_frame_bytes);
+    let spare = stack_bytes.min(MAX_LOCAL_BYTES).saturating_sub(own_bytes);
+    let is_counted =
+        |(body, offset): (&Body, &Option<u32>)| offset.is_some() || body.gpu_frame_bytes > 0;
+    let ours = match !stack.has_alloca && bodies.iter().zip(&offsets).all(is_counted) {
+        true => (spare * HEADROOM).min(MAX_LOCAL_BYTES),
+        false => spare,
+    };
+    let stack_bytes = if needs_stack { ours.next_multiple_of(STACK_ALIGN) } else { 0 };
+    let has_gpu_frames = bodies.iter().any(|body| body.gpu_frame_bytes > 0);
+    stack.gpu_spare = has_gpu_frames.then(|| f.new_value(Type::I32));
 
     for (index, body) in bodies.iter_mut().enumerate() {
         let top_at_entry = f.new_value(Type::I32);
+        let gpu_bytes = body.gpu_frame_bytes;
+        let gpu_spare = stack.gpu_spare.filter(|_| index > 0 && gpu_bytes > 0);
         if stack.has_alloca || offsets[index].is_none() {
             for block in body.blocks(f) {
                 if matches!(f.blocks[block].end, Terminator::Return) {
-                    f.blocks[block].insts.push(Inst::copy(stack.top, top_at_entry));
+                    let b = Builder::new(f, block);
+                    b.assign(stack.top, top_at_entry);
+                    if let Some(spare) = gpu_spare {
+                        b.assign(spare, b.add(spare, gpu_bytes));
+                    }
                 }
             }
         }
@@ -48,6 +82,11 @@ pub fn run(program: &mut Program, stack_bytes: u32) -> Option<Area> {
         if index == 0 {
             b.assign(stack.top, stack_start);
             b.assign(stack.limit, stack_start + stack_bytes);
+            stack.gpu_spare.into_iter().for_each(|it| b.assign(it, spare));
+        }
+        if let Some(spare) = gpu_spare {
+            b.trap_if(b.ult(spare, gpu_bytes), Trap::StackOverflow);
+            b.assign(spare, b.sub(spare, gpu_bytes));
         }
         b.assign(top_at_entry, stack.top);
         match offsets[index] {

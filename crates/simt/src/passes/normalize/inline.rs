@@ -37,8 +37,7 @@ fn inline(f: &mut Function, stack: Stack, block: Block, position: usize, callee:
     let Some(call) = f.blocks[block].insts.pop() else { return };
     let originals = callee.blocks(f);
     let copies: FxHashMap<Block, Block> = originals.iter().map(|&b| (b, f.new_block())).collect();
-    let mut renamed: FxHashMap<Value, Value> =
-        [stack.top, stack.limit].map(|v| (v, v)).into_iter().collect();
+    let mut renamed: FxHashMap<Value, Value> = stack.values().map(|v| (v, v)).collect();
     let mut rename = |f: &mut Function, value: Value| {
         if f.is_constant(value) {
             value

@@ -9,6 +9,7 @@ pub mod directed_fma;
 pub mod frames;
 pub mod fuse;
 pub mod inline;
+pub mod local_bounds;
 pub mod loop_form;
 pub mod nans;
 pub mod pending;
