@@ -28,6 +28,8 @@ use crate::services::{Heap, Output, Textures};
 
 /// CUDA's limit on the local memory of a thread.
 const MAX_STACK_BYTES: u64 = 512 << 10;
+/// A GPU raises a smaller limit to this.
+const LEAST_HEAP_BYTES: u64 = 4 << 20;
 
 static POOL: PerProcess<Pool> = PerProcess::new();
 static CALLBACKS: PerProcess<Callbacks> = PerProcess::new();
@@ -403,7 +405,9 @@ impl Context for CpuContext {
                 scope.stack_bytes.store((value as u32).next_multiple_of(16), Ordering::Relaxed);
             }
             Limit::PrintfBuffer => scope.output.capacity.store(value, Ordering::Relaxed),
-            Limit::MallocHeap => lock(&scope.heap).resize(value, &scope.process.budget)?,
+            Limit::MallocHeap => {
+                lock(&scope.heap).resize(value.max(LEAST_HEAP_BYTES), &scope.process.budget)?;
+            }
         }
         Ok(())
     }

@@ -58,12 +58,14 @@ impl Heap {
         Ok(())
     }
 
-    /// What a block takes of the capacity. An H100 fills 61% to 92% of its heap, by the size of the
+    /// What a block takes of the capacity. An H100 fills at most 92% of its heap, by the size of the
     /// blocks, and this lets in no more than it did at any size that was measured.
     fn cost(&self, bytes: usize) -> u64 {
         let bytes = bytes as u64;
         let overhead = match bytes {
-            ..=4096 => bytes / 8,
+            // Small blocks take one of a few sizes.
+            ..=512 => return bytes.next_power_of_two().max(64) * 93 / 64,
+            513..=4096 => return bytes.next_power_of_two().max(2048) * 2223 / 2048,
             4097..0x4_0000 => bytes / 3 * 2,
             _ => bytes / 3,
         };
@@ -127,7 +129,7 @@ mod tests {
         let (mut heap, budget) = (Heap::new(process, spaces.device), Budget::new(1 << 30));
         heap.resize(1 << 16, &budget).unwrap();
         let blocks: Vec<_> = std::iter::from_fn(|| heap.allocate(1000, 1024)).collect();
-        assert!(blocks.len() == 57 && blocks.iter().all(|block| block % 1024 == 0));
+        assert!(blocks.len() == 29 && blocks.iter().all(|block| block % 1024 == 0));
         assert!(blocks.iter().all(|&block| heap.free(block) && !heap.free(block)));
         assert_eq!(heap.allocate(usize::MAX, 0), None);
         assert_eq!(heap.allocate(7 << 13, 0), blocks.first().copied());
@@ -139,6 +141,13 @@ mod tests {
         let process = Process::get().unwrap();
         let mut heap = Heap::new(process, crate::memory::Spaces::new(process, 0).device);
         let on_the_card = [
+            (1, 90_670),
+            (64, 90_670),
+            (100, 45_335),
+            (256, 22_667),
+            (500, 11_334),
+            (1024, 3778),
+            (2000, 3777),
             (4096, 1888),
             (10_000, 629),
             (65_536, 78),
