@@ -168,7 +168,7 @@ impl Context {
     }
 
     /// As [`synchronize`](Self::synchronize), for waits that a capture does not forbid.
-    pub(crate) fn wait(&self) -> Result<()> {
+    pub fn wait(&self) -> Result<()> {
         queue::check_may_wait()?;
         let orphans = std::mem::take(&mut *self.orphans.lock());
         // Even after a fault, so that a caller who goes on to free memory frees it under nothing.

@@ -250,7 +250,8 @@ fn check_columns(map: &TensorMap) -> Result<()> {
     let bounded = if map.mode == Mode::Im2col { map.rank - 2 } else { 1 };
     for (axis, name) in ["W", "H", "D"].into_iter().enumerate().take(bounded) {
         let (lower, upper) = (map.lower_corner[axis], map.upper_corner[axis]);
-        let extent = map.extents[axis + 1] as i64;
+        // The driver takes it as a signed word.
+        let extent = i64::from(map.extents[axis + 1] as i32);
         require!(
             map.interleave != Interleave::None || extent + i64::from(upper) > lower.into(),
             "the bounding box is empty along {name}: the tensor has {extent} pixels there, and \

@@ -108,6 +108,9 @@ pub trait Runtime: Sync {
     /// Queues a routine and waits for it, which a capture does not allow.
     fn complete(&self, stream: usize, routine: Arc<dyn Routine>) -> Result<(), String>;
 
+    /// Fails, and spoils the capture, where one keeps this thread from calls such as `cudaMalloc`.
+    fn check_not_captured(&self, function: &str) -> Result<(), String>;
+
     /// Whether the address is in device memory, which the host cannot touch.
     fn is_device_memory(&self, address: u64) -> bool;
 }
@@ -119,4 +122,6 @@ pub struct Device {
     pub ordinal: i32,
     /// Its compute capability.
     pub capability: (u32, u32),
+    /// How many multiprocessors it has.
+    pub multiprocessors: u32,
 }

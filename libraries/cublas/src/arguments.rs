@@ -203,6 +203,16 @@ impl Batch {
         Ok(Self { count: size("batchCount", count)?, spacings: [Spacing::Listed; 3] })
     }
 
+    /// Refuses results that overlap. A GPU computes them all at once, and keeps some of each.
+    pub fn check_results(self, first: Layout) -> Result {
+        match self.spacings[2] {
+            Spacing::Strided(stride) if first.overlaps_in_batch(stride, self.count) => {
+                refuse!("the results in `{}` overlap, with a stride of {stride}", first.name)
+            }
+            _ => Ok(()),
+        }
+    }
+
     /// Calls `problem` with each index. One takes about as many operations as `size` multiplies to.
     pub fn each(
         self,

@@ -57,7 +57,8 @@ pub fn set(handle: Handle, setting: Setting, value: i32) -> Result {
         Setting::EmulationStrategy => matches!(value, 0..=2),
     };
     with(handle, |blas| {
-        if !is_valid {
+        let is_count = matches!(setting, Setting::SmCountTarget);
+        if !is_valid || is_count && value as u32 > blas.device.multiprocessors {
             refuse!("{value} is no valid `{setting:?}`");
         }
         blas.settings[setting as usize] = value;

@@ -1,9 +1,9 @@
 //! Operations of a matrix and vectors.
 
 use gantry_dense::{Layout, Scalar, in_scalar_for};
-use gantry_library::{Access, Outcome, Result, Run};
+use gantry_library::{Access, Outcome, Result, Run, refuse};
 
-use crate::arguments::{Batch, Given, Number, Operation, Pointer, access_for};
+use crate::arguments::{Batch, Given, Number, Operation, Pointer, Spacing, access_for};
 use crate::band::{Band, Rest};
 use crate::handle::Blas;
 use crate::product::{Arithmetic, Factors, Product};
@@ -27,6 +27,11 @@ pub fn gemv(
     let (conjugates, c) = ([operation.conjugates(), false], y.spread_vector(outputs)?);
     if size.contains(&0) {
         return Ok(());
+    }
+    batch.check_results(c)?;
+    // cuBLAS goes backwards from such a vector's first element, and so out of it.
+    if matches!(batch.spacings[2], Spacing::Listed) && x.step.min(y.step) < 0 {
+        refuse!("vectors that an array points to cannot have negative increments");
     }
     let factors = Factors { layouts, conjugates, arithmetic: Arithmetic::exact(alpha.format) };
     let (alpha, beta) = (blas.number(alpha)?, blas.number(beta)?);

@@ -42,6 +42,7 @@ fn product(
     if m == 0 || n == 0 || batch.count == 0 {
         return Ok(None);
     }
+    batch.check_results(c)?;
     if arithmetic.sums == Format::I32 {
         check_integer_sizes(layouts, c)?;
     }

@@ -46,10 +46,10 @@ pub fn rotate_modified(blas: Blas, n: i64, vectors: [Given; 2], param: Pointer) 
     blas.stream.submit(move |run| {
         let get = |index: usize| param[index].get::<f64>(run);
         let matrix = match get(0)? {
-            IDENTITY => return Ok(()),
-            ..UNIT_DIAGONAL => [get(1)?, get(2)?, get(3)?, get(4)?],
+            FULL => [get(1)?, get(2)?, get(3)?, get(4)?],
             UNIT_DIAGONAL => [1.0, get(2)?, get(3)?, 1.0],
-            _ => [get(1)?, -1.0, 1.0, get(4)?],
+            UNIT_OFF_DIAGONAL => [get(1)?, -1.0, 1.0, get(4)?],
+            _ => return Ok(()),
         };
         in_scalar_for!(vectors[0].format, apply(run, vectors, matrix.map(C64::from)))
     })

@@ -2,7 +2,9 @@
 
 use gantry_dense::{Layout, Matrix, Opened, Scalar, in_scalar_for};
 use gantry_dense::{factor_lu, factor_qr, reflect, solve_triangular, swap_rows};
-use gantry_library::{Access, Address, Out, Outcome, Result, Run, Stop, refuse, unsupported};
+use gantry_library::{
+    Access, Address, Cause, Out, Outcome, Result, Run, Stop, refuse, unsupported,
+};
 
 use crate::arguments::{Batch, Given, Operation, Spacing};
 use crate::handle::Blas;
@@ -114,6 +116,9 @@ pub fn getrs(
     let (a, b) = (a.matrix([n, n])?, b.matrix([n, sides])?);
     if b.size.contains(&0) {
         return Ok(());
+    }
+    if count == 0 {
+        refuse!(Cause::Execution, "`batchSize` is 0, for which cuBLAS fails to launch");
     }
     let operands = ([a, b], pivots);
     submit(blas, a, count, move |run, it| {

@@ -157,7 +157,8 @@ impl Norm {
             self.apply(run, &mut x, &bias, [&mean, &inverse])?;
             y.store(run, x, blend)?;
             if let Some([means, variances]) = &running {
-                let unbias = self.samples() / (self.samples() - 1.0).max(1.0);
+                // One sample gives NaN, as in cuDNN.
+                let unbias = self.samples() / (self.samples() - 1.0);
                 means.store(run, mean.clone(), [momentum, 1.0 - momentum])?;
                 variances.store(run, variance, [momentum * unbias, 1.0 - momentum])?;
             }

@@ -6,7 +6,7 @@ use gantry_library::{Address, Handle, In, Out, Outcome, Result, Run, refuse};
 use crate::algorithms;
 use crate::convolution::{Computes, Convolution, Window, has_tf32};
 use crate::descriptors::{Descriptors, HANDLES, bound};
-use crate::tensor::{Blend, Shape, TENSORS, Tensor, format_numbered};
+use crate::tensor::{Blend, Shape, TENSORS, Tensor, check_computed_in, format_numbered};
 
 /// Each with its `cudnnTensorFormat_t`.
 pub static FILTERS: Descriptors<(Shape, i32)> = Descriptors::new("filter descriptor");
@@ -20,6 +20,7 @@ pub struct Settings {
     window: Window,
     groups: Option<usize>,
     math: i32,
+    computed_in: Option<Format>,
 }
 
 /// `cudnnConvolutionFwdAlgoPerf_t` and its like.
@@ -42,8 +43,13 @@ pub fn set_filter(descriptor: Handle, format: i32, order: i32, sizes: &[i64]) ->
 pub fn set_window(descriptor: Handle, arrays: [Vec<i64>; 3], mode: i32, format: i32) -> Result {
     let [padding, strides, dilations] = arrays;
     let window = Window::new([padding.clone(), padding, strides, dilations], mode)?;
-    format_numbered(format)?;
-    CONVOLUTIONS.change(descriptor, |it| it.get_or_insert_default().window = window)
+    let computed_in = Some(format_numbered(format)?);
+    if computed_in == Some(Format::BF16) {
+        refuse!("a convolution of bfloat16 is computed in float");
+    }
+    CONVOLUTIONS.change(descriptor, |it| {
+        *it = Some(Settings { window, computed_in, ..it.take().unwrap_or_default() });
+    })
 }
 
 pub fn set_groups(descriptor: Handle, groups: i32) -> Result {
@@ -76,11 +82,12 @@ impl Problem {
     pub fn new(handle: Handle, computes: Computes, descriptors: [Handle; 4]) -> Result<Self> {
         let [x, w, y, convolution] = descriptors;
         HANDLES.get(handle)?;
-        let Settings { window, groups, math } = CONVOLUTIONS.get(convolution)?;
+        let Settings { window, groups, math, computed_in } = CONVOLUTIONS.get(convolution)?;
         let shapes = [TENSORS.get(x)?, FILTERS.get(w)?.0, TENSORS.get(y)?];
         if shapes.iter().any(|it| it.format != shapes[0].format) {
             refuse!("the input, the filter and the output differ in their data types");
         }
+        computed_in.iter().try_for_each(|&it| check_computed_in(shapes[0].format, it))?;
         let convolution = Convolution::new(computes, window, shapes.each_ref())?;
         let groups = groups.unwrap_or(1);
         if convolution.groups != groups {

@@ -17,7 +17,7 @@ use crate::recurrent::{
 };
 use crate::spatial::{self, Sampler, TRANSFORMERS};
 use crate::status::{self, CUDNN, VERSION};
-use crate::tensor::{Shape, TENSORS, dimensions, format_numbered, number_of, report};
+use crate::tensor::{Shape, TENSORS, at_least, dimensions, format_numbered, number_of, report};
 
 /// A host's float, or its double if the tensors are of doubles.
 type Factor = In<f32>;
@@ -85,11 +85,14 @@ exports! {
         tensor: Handle, format: i32, n: i32, c: i32, h: i32, w: i32, ns: i32, cs: i32, hs: i32, ws: i32,
     ) => TENSORS.set(tensor, Shape::new(format_numbered(format)?, &wide([n, c, h, w]), &wide([ns, cs, hs, ws]))?);
     cudnnSetTensorNdDescriptor(tensor: Handle, format: i32, count: i32, sizes: In<i32>, strides: In<i32>) => {
-        let (sizes, strides) = (dimensions("dimA", sizes, count)?, dimensions("strideA", strides, count)?);
+        let sizes = at_least(2, dimensions("dimA", sizes, count)?)?;
+        let strides = dimensions("strideA", strides, count)?;
         TENSORS.set(tensor, Shape::new(format_numbered(format)?, &sizes, &strides)?)
     };
-    cudnnSetTensorNdDescriptorEx(tensor: Handle, order: i32, format: i32, count: i32, sizes: In<i32>)
-        => TENSORS.set(tensor, Shape::packed(format_numbered(format)?, order, &dimensions("dimA", sizes, count)?)?);
+    cudnnSetTensorNdDescriptorEx(tensor: Handle, order: i32, format: i32, count: i32, sizes: In<i32>) => {
+        let sizes = at_least(2, dimensions("dimA", sizes, count)?)?;
+        TENSORS.set(tensor, Shape::packed(format_numbered(format)?, order, &sizes)?)
+    };
     cudnnGetTensorNdDescriptor(
         tensor: Handle, room: i32, format: Out<i32>, count: Out<i32>, sizes: Out<i32>, strides: Out<i32>,
     ) => {
@@ -103,7 +106,7 @@ exports! {
     cudnnSetFilter4dDescriptor(filter: Handle, format: i32, order: i32, k: i32, c: i32, h: i32, w: i32)
         => legacy::set_filter(filter, format, order, &wide([k, c, h, w]));
     cudnnSetFilterNdDescriptor(filter: Handle, format: i32, order: i32, count: i32, sizes: In<i32>)
-        => legacy::set_filter(filter, format, order, &dimensions("filterDimA", sizes, count)?);
+        => legacy::set_filter(filter, format, order, &at_least(3, dimensions("filterDimA", sizes, count)?)?);
     cudnnGetFilterNdDescriptor(
         filter: Handle, room: i32, format: Out<i32>, order: Out<i32>, count: Out<i32>, sizes: Out<i32>,
     ) => {
@@ -237,11 +240,13 @@ exports! {
     cudnnRestoreDropoutDescriptor(dropout: Handle, handle: Handle, p: f32, states: Address, bytes: usize, _seed: u64)
         => recurrent::set_dropout([dropout, handle], p, (bytes, states), None);
     cudnnSetRNNDescriptor_v8(
-        rnn: Handle, _algo: i32, cell: i32, bias: i32, direction: i32, input: i32, format: i32, _precision: i32,
-        math: i32, inputs: i32, hidden: i32, projected: i32, layers: i32, dropout: Handle, _flags: u32,
+        rnn: Handle, algo: i32, cell: i32, bias: i32, direction: i32, input: i32, format: i32, precision: i32,
+        math: i32, inputs: i32, hidden: i32, projected: i32, layers: i32, dropout: Handle, flags: u32,
     ) => {
         let modes = [cell, bias, direction, input, format, math];
-        NETWORKS.set(rnn, Network::new(modes, [inputs, hidden, projected, layers], dropout)?)
+        let network = Network::new(modes, [inputs, hidden, projected, layers], dropout)?;
+        network.check_method(algo, precision, flags)?;
+        NETWORKS.set(rnn, network)
     };
     cudnnSetRNNDataDescriptor(
         data: Handle, format: i32, layout: i32, steps: i32, batch: i32, width: i32, lengths: In<i32>, padding: In<u8>,

@@ -22,6 +22,15 @@ pub fn format_numbered(number: i32) -> Result<Format> {
     }
 }
 
+/// Refuses a type to compute in that cuDNN has no kernels for.
+pub fn check_computed_in(stored: Format, computed: Format) -> Result {
+    use Format::{BF16, F16, F32, F64};
+    if !matches!((stored, computed), (F16, F16) | (F16 | BF16 | F32, F32) | (F64, F64)) {
+        unsupported!("tensors of {stored} are not computed in {computed}");
+    }
+    Ok(())
+}
+
 pub fn number_of(format: Format) -> i32 {
     FORMATS.iter().find(|it| it.1 == format).map_or(0, |it| it.0)
 }
@@ -32,6 +41,14 @@ pub fn dimensions(name: &str, array: In<i32>, count: i32) -> Result<Vec<i64>> {
         refuse!("`{name}` is said to have {count} dimensions, and may have 1 to {MOST_DIMENSIONS}");
     }
     Ok(array.array(name, count as usize)?.into_iter().map(i64::from).collect())
+}
+
+/// For the descriptors that take no fewer dimensions.
+pub fn at_least(least: usize, sizes: Vec<i64>) -> Result<Vec<i64>> {
+    if sizes.len() < least {
+        refuse!("there are {} dimensions, and cuDNN needs at least {least}", sizes.len());
+    }
+    Ok(sizes)
 }
 
 /// Writes as much of such an array as was asked for.

@@ -56,6 +56,23 @@ pub struct Problem {
 /// No device has so many elements.
 const TOO_MANY: usize = 1 << 40;
 
+/// Whether two transforms of a batch, which is the first dimension, share an element.
+fn overlaps(sizes: &[usize], strides: &[usize]) -> bool {
+    /// Whether steps forwards or back along these dimensions can add up to `distance`.
+    fn reaches(distance: usize, sizes: &[usize], strides: &[usize]) -> bool {
+        let ([size, sizes @ ..], [stride, strides @ ..]) = (sizes, strides) else {
+            return distance == 0;
+        };
+        // Each stride spans all the later dimensions, so only the two nearest multiples can.
+        let nearest = [distance / stride, distance / stride + 1].into_iter();
+        (nearest.filter(|steps| steps < size))
+            .any(|steps| reaches(distance.abs_diff(steps * stride), sizes, strides))
+    }
+    let span = sizes[1].saturating_mul(strides[1]);
+    let distances = (1..sizes[0]).map(|apart| apart.saturating_mul(strides[0]));
+    distances.take_while(|&it| it < span).any(|it| reaches(it, &sizes[1..], &strides[1..]))
+}
+
 impl Problem {
     pub fn basic<I: Copy + Into<i64>>(formats: Formats, lengths: &[I], batch: I) -> Result<Self> {
         let sizes: Vec<i64> = [batch].iter().chain(lengths).map(|&it| it.into()).collect();
@@ -80,14 +97,23 @@ impl Problem {
             refuse!(INVALID_SIZE, "`rank` is {rank}, and must be 1, 2 or 3");
         }
         let mut problem = Self::basic(formats, &lengths.array("n", rank as usize)?, batch)?;
-        if sides.iter().all(|it| !it.0.is_null()) {
+        if sides[0].0.is_null() != sides[1].0.is_null() {
+            refuse!("`inembed` and `onembed` must both be null, or neither");
+        }
+        if !sides[0].0.is_null() {
             let strides = |side: usize| {
                 let (embedding, stride, distance) = sides[side];
                 let embedding = embedding.array(["inembed", "onembed"][side], rank as usize)?;
                 let inward = embedding[1..].iter().map(|&it| it.into());
                 problem.embed(side, inward.collect(), stride.into(), distance.into())
             };
-            problem.strides = Some([strides(0)?, strides(1)?]);
+            let strides = [strides(0)?, strides(1)?];
+            if overlaps(&problem.stored(1), &strides[1]) {
+                refuse!(
+                    "the outputs overlap: `ostride`, `odist` and `onembed` leave too little room"
+                );
+            }
+            problem.strides = Some(strides);
         }
         Ok(problem)
     }
@@ -107,6 +133,9 @@ impl Problem {
         let mut strides = vec![stride];
         for room in inner.iter().rev() {
             strides.insert(0, strides[0].saturating_mul(*room));
+        }
+        if distance == 0 && sizes[0] > 1 {
+            refuse!("the {name} of a batch has a distance of 0");
         }
         strides.insert(0, if sizes[0] == 1 { 0 } else { distance });
         if stride < 1 || strides.iter().any(|it| !(0..TOO_MANY as i64).contains(it)) {

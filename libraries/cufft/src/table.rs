@@ -2,7 +2,7 @@
 
 use gantry_library::{Address, In, Out, Result, Stream, exports, refuse};
 
-use crate::plan::{Plan, create};
+use crate::plan::{Plan, check_may_plan, create};
 use crate::problem::{Problem, extended, typed};
 use crate::status::CUFFT;
 
@@ -22,7 +22,7 @@ fn part(version: [i32; 3], property: i32, value: Out<i32>) -> Result {
 }
 
 fn estimate(_valid: Problem, work_size: Out<usize>) -> Result {
-    work_size.set("workSize", 0)
+    check_may_plan().and_then(|()| work_size.set("workSize", 0))
 }
 
 exports! {
@@ -38,8 +38,8 @@ exports! {
     cufftCreate(plan: Out<Plan>) => create(plan, None);
     cufftDestroy(plan: Plan) => plan.destroy();
     cufftSetStream(plan: Plan, stream: Stream) => plan.set_stream(stream);
-    cufftSetAutoAllocation(plan: Plan, _allocates: i32) => plan.check();
-    cufftSetWorkArea(plan: Plan, _area: Address) => plan.check();
+    cufftSetAutoAllocation(plan: Plan, allocates: i32) => plan.set_allocates(allocates != 0);
+    cufftSetWorkArea(plan: Plan, _area: Address) => plan.set_work_area();
     cufftGetSize(plan: Plan, work: Out<usize>) => plan.check().and_then(|()| work.set("workSize", 0));
 
     cufftPlan1d(plan: Out<Plan>, nx: i32, kind: i32, batch: i32)

@@ -107,6 +107,11 @@ pub fn generate<T: Element>(
     if !count.is_multiple_of(group) {
         refuse!(LENGTH_NOT_MULTIPLE, "normal numbers come in pairs, and `n` is {count}");
     }
+    // cuRAND stores a pair at once.
+    let align = (group * size_of::<T>()) as u64;
+    if binding.is_some() && !output.address().0.is_multiple_of(align) {
+        refuse!(Cause::Execution, "`outputPtr` must be aligned to {align} bytes");
+    }
     GENERATORS.with(generator, |it| it.advance((count / group) as u64))?;
     let fill = move |values: &mut [T]| {
         let mut sequence = sequence.lock().unwrap_or_else(PoisonError::into_inner);

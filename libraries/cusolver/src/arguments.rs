@@ -48,6 +48,22 @@ pub fn all_typed<const N: usize>(numbers: [i32; N]) -> Result<Format> {
     typed(numbers[0])
 }
 
+/// For the type of real results, such as the eigenvalues of a matrix of `format`.
+pub fn check_real(name: &str, number: i32, format: Format) -> Result {
+    if number != format.real() as i32 {
+        refuse!("`{name}` is {number}, and a matrix of {format} needs {}", format.real());
+    }
+    Ok(())
+}
+
+/// The size of a batch that may not be empty.
+pub fn some<I: Copy + Into<i64>>(batch: I) -> Result<I> {
+    if batch.into() < 1 {
+        refuse!("`batchSize` is {}, and must be positive", batch.into());
+    }
+    Ok(batch)
+}
+
 pub fn matrix<I: Into<i64>>(
     name: &'static str,
     format: Format,

@@ -1,6 +1,7 @@
 //! The calls that find eigenvalues and singular values. They compute in double precision.
 //!
 //! A matrix with a number that is not finite gives NaNs, and an `info` that says it did not converge.
+//! Where cuSOLVER destroys the matrix, it is left full of NaNs.
 
 use gantry_dense::{C64, Format, Layout, Matrix, Scalar};
 use gantry_library::Access::{Read, Write};
@@ -61,6 +62,8 @@ pub struct Svd {
     v: Layout,
     /// Whether `v` is the transpose of where `V`'s adjoint goes.
     is_adjoint: bool,
+    /// Whether cuSOLVER leaves other numbers in `a`.
+    destroys: bool,
 }
 
 /// An address and a leading dimension.
@@ -93,7 +96,14 @@ impl Svd {
         let (left, right) = (wanted(jobs[0], rows, u)?, wanted(jobs[1], columns, vt)?);
         let u = vectors("U", a.format, [rows, left.0], left.1)?;
         let v = vectors("VT", a.format, [right.0, columns], right.1)?.transposed();
-        Ok(Self { a, s: vector("S", a.format.real(), columns, s), u, v, is_adjoint: true })
+        Ok(Self {
+            a,
+            s: vector("S", a.format.real(), columns, s),
+            u,
+            v,
+            is_adjoint: true,
+            destroys: true,
+        })
     }
 
     /// As `gesvdj` is told: with all vectors, or with those of the first `rank` values.
@@ -114,6 +124,7 @@ impl Svd {
             u,
             v,
             is_adjoint: false,
+            destroys: true,
         })
     }
 
@@ -133,6 +144,11 @@ impl Svd {
         )
     }
 
+    /// As `gesvda` treats its matrix.
+    pub fn keeping(self) -> Self {
+        Self { destroys: false, ..self }
+    }
+
     /// The strides are those of `A`, `S`, `U` and `V`.
     pub fn submit_strided(self, handle: Handle, info: (Address, i32), strides: [i64; 4]) -> Result {
         let work = if self.a.format.is_complex() { Self::work::<C64> } else { Self::work::<f64> };
@@ -145,10 +161,12 @@ impl Svd {
     }
 
     fn work<T: Scalar>(self, run: Run<'_>) -> Outcome<usize> {
-        let Self { a, s, u, v, is_adjoint } = self;
-        let Some(found) =
-            singular::decompose::<T>(a.open(run, Read)?.view(), [u.size[1], v.size[1]])?
-        else {
+        let Self { a, s, u, v, is_adjoint, destroys } = self;
+        let found = singular::decompose::<T>(a.open(run, Read)?.view(), [u.size[1], v.size[1]])?;
+        if destroys {
+            spoil(run, &[a])?;
+        }
+        let Some(found) = found else {
             return spoil(run, &[s, u, v]).map(|()| s.size[0] + 1);
         };
         let [left, right] = found.vectors.each_ref().map(|it| it.view());
@@ -179,7 +197,10 @@ pub fn geev(
     let vr = vectors("VR", a.format, [order, if has_vectors { order } else { 0 }], vr)?;
     submit(handle, (info, 1), move |run, _| {
         let own = a.open::<C64>(run, Read)?.changed(|_| {})?;
-        let Some((values, vectors)) = schur::decompose(own.view(), has_vectors)? else {
+        let found = schur::decompose(own.view(), has_vectors)?;
+        drop(own);
+        spoil(run, &[a])?;
+        let Some((values, vectors)) = found else {
             return spoil(run, &[w, vr]).map(|()| order);
         };
         put(run, w, &|row, part| if part == 0 { values[row] } else { values[row].im.into() })?;

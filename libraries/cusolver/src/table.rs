@@ -5,10 +5,11 @@ use std::sync::Mutex;
 use gantry_dense::Format::{I32, I64};
 use gantry_dense::{C32, C64, Layout, Scalar};
 use gantry_library::{
-    Address, Binding, Handle, Handles, Out, Result, Run, Stream, exports, refuse, unsupported,
+    Address, Binding, Cause, Handle, Handles, Out, Result, Run, Stream, check_not_captured,
+    exports, refuse, unsupported,
 };
 
-use crate::arguments::{HANDLES, all_typed, flag, matrix, size, submit};
+use crate::arguments::{HANDLES, all_typed, check_real, flag, matrix, size, some, submit};
 use crate::factors;
 use crate::spectra::{self, Svd};
 use crate::status::CUSOLVER;
@@ -55,6 +56,12 @@ fn lent<T>(handle: Handle, work: Address, count: i64) -> Result<Handle> {
         Ok(0)
     };
     submit(handle, (Address(0), 1), spoil).map(|()| handle)
+}
+
+/// As [`lent`], for the routines whose originals wait for the device on their way.
+fn lent_to_wait<T>(handle: Handle, work: Address, count: i64) -> Result<Handle> {
+    check_not_captured().map_err(|failure| failure.with_cause(Cause::Internal))?;
+    lent::<T>(handle, work, count)
 }
 
 fn named<T: Scalar>(
@@ -128,7 +135,8 @@ exports! {
     [
         cusolverDnSpotrf_bufferSize: f32, cusolverDnDpotrf_bufferSize: f64, cusolverDnCpotrf_bufferSize: C32,
         cusolverDnZpotrf_bufferSize: C64,
-    ] (handle: Handle, _uplo: i32, _n: i32, _A: Address, _lda: i32, lwork: Out<i32>) => work(handle, lwork);
+    ] (handle: Handle, uplo: i32, _n: i32, _A: Address, _lda: i32, lwork: Out<i32>)
+        => flag("uplo", uplo).and_then(|_| work(handle, lwork));
     [cusolverDnSpotrf: f32, cusolverDnDpotrf: f64, cusolverDnCpotrf: C32, cusolverDnZpotrf: C64] (
         handle: Handle, uplo: i32, n: i32, A: Address, lda: i32, work: Address, lwork: i32, info: Address,
     ) => factors::potrf(lent::<T>(handle, work, lwork.into())?, uplo, named::<T>("A", [n, n], A, lda)?, info, None);
@@ -148,7 +156,7 @@ exports! {
         cusolverDnSpotrfBatched: f32, cusolverDnDpotrfBatched: f64, cusolverDnCpotrfBatched: C32,
         cusolverDnZpotrfBatched: C64,
     ] (handle: Handle, uplo: i32, n: i32, A: Address, lda: i32, info: Address, batch: i32)
-        => factors::potrf(handle, uplo, named::<T>("A", [n, n], A, lda)?, info, Some(batch));
+        => factors::potrf(handle, uplo, named::<T>("A", [n, n], A, lda)?, info, Some(some(batch)?));
 
     [cusolverDnSpotrs: f32, cusolverDnDpotrs: f64, cusolverDnCpotrs: C32, cusolverDnZpotrs: C64] (
         handle: Handle, uplo: i32, n: i32, nrhs: i32, A: Address, lda: i32, B: Address, ldb: i32, info: Address,
@@ -173,7 +181,7 @@ exports! {
         batch: i32,
     ) => {
         let both = [named::<T>("A", [n, n], A, lda)?, named::<T>("B", [n, nrhs], B, ldb)?];
-        factors::potrs(handle, uplo, both, info, Some(batch))
+        factors::potrs(handle, uplo, both, info, Some(some(batch)?))
     };
 
     [
@@ -191,7 +199,10 @@ exports! {
     [cusolverDnSsytrf: f32, cusolverDnDsytrf: f64, cusolverDnCsytrf: C32, cusolverDnZsytrf: C64] (
         handle: Handle, uplo: i32, n: i32, A: Address, lda: i32, ipiv: Address, work: Address, lwork: i32,
         info: Address,
-    ) => factors::sytrf(lent::<T>(handle, work, lwork.into())?, uplo, named::<T>("A", [n, n], A, lda)?, (ipiv, I32), info);
+    ) => {
+        let handle = lent_to_wait::<T>(handle, work, lwork.into())?;
+        factors::sytrf(handle, uplo, named::<T>("A", [n, n], A, lda)?, (ipiv, I32), info)
+    };
     cusolverDnXsytrs_bufferSize(
         handle: Handle, _uplo: i32, _n: i64, _nrhs: i64, _dataTypeA: i32, _A: Address, _lda: i64, _ipiv: Address,
         _dataTypeB: i32, _B: Address, _ldb: i64, device: Out<usize>, host: Out<usize>,
@@ -203,7 +214,7 @@ exports! {
     ) => {
         let format = all_typed([dataTypeA, dataTypeB])?;
         let both = [matrix("A", format, [n, n], A, lda)?, matrix("B", format, [n, nrhs], B, ldb)?];
-        factors::sytrs(lent::<u8>(handle, bufferOnDevice, device as i64)?, uplo, both, (ipiv, I64), info)
+        factors::sytrs(lent_to_wait::<u8>(handle, bufferOnDevice, device as i64)?, uplo, both, (ipiv, I64), info)
     };
 
     [
@@ -254,23 +265,27 @@ exports! {
     [
         cusolverDnSsyevd_bufferSize: f32, cusolverDnDsyevd_bufferSize: f64, cusolverDnCheevd_bufferSize: C32,
         cusolverDnZheevd_bufferSize: C64,
-    ] (handle: Handle, _jobz: i32, _uplo: i32, _n: i32, _A: Address, _lda: i32, _W: Address, lwork: Out<i32>)
-        => work(handle, lwork);
+    ] (handle: Handle, _jobz: i32, _uplo: i32, n: i32, _A: Address, _lda: i32, _W: Address, lwork: Out<i32>)
+        => size("n", n).and_then(|_| work(handle, lwork));
     [cusolverDnSsyevd: f32, cusolverDnDsyevd: f64, cusolverDnCheevd: C32, cusolverDnZheevd: C64] (
         handle: Handle, jobz: i32, uplo: i32, n: i32, A: Address, lda: i32, W: Address, work: Address, lwork: i32,
         info: Address,
-    ) => spectra::syev(lent::<T>(handle, work, lwork.into())?, [jobz, uplo], named::<T>("A", [n, n], A, lda)?, W, (info, 1));
+    ) => {
+        let handle = lent_to_wait::<T>(handle, work, lwork.into())?;
+        spectra::syev(handle, [jobz, uplo], named::<T>("A", [n, n], A, lda)?, W, (info, 1))
+    };
     cusolverDnXsyevd_bufferSize(
         handle: Handle, _params: Handle, _jobz: i32, _uplo: i32, _n: i64, _dataTypeA: i32, _A: Address, _lda: i64,
         _dataTypeW: i32, _W: Address, _compute: i32, device: Out<usize>, host: Out<usize>,
     ) => bytes(handle, device, host);
     cusolverDnXsyevd(
         handle: Handle, _params: Handle, jobz: i32, uplo: i32, n: i64, dataTypeA: i32, A: Address, lda: i64,
-        _dataTypeW: i32, W: Address, compute: i32, bufferOnDevice: Address, device: usize, _bufferOnHost: Address,
+        dataTypeW: i32, W: Address, compute: i32, bufferOnDevice: Address, device: usize, _bufferOnHost: Address,
         _host: usize, info: Address,
     ) => {
         let a = matrix("A", all_typed([dataTypeA, compute])?, [n, n], A, lda)?;
-        spectra::syev(lent::<u8>(handle, bufferOnDevice, device as i64)?, [jobz, uplo], a, W, (info, 1))
+        check_real("dataTypeW", dataTypeW, a.format)?;
+        spectra::syev(lent_to_wait::<u8>(handle, bufferOnDevice, device as i64)?, [jobz, uplo], a, W, (info, 1))
     };
     cusolverDnXsyevBatched_bufferSize(
         handle: Handle, _params: Handle, _jobz: i32, _uplo: i32, _n: i64, _dataTypeA: i32, _A: Address, _lda: i64,
@@ -278,11 +293,12 @@ exports! {
     ) => bytes(handle, device, host);
     cusolverDnXsyevBatched(
         handle: Handle, _params: Handle, jobz: i32, uplo: i32, n: i64, dataTypeA: i32, A: Address, lda: i64,
-        _dataTypeW: i32, W: Address, compute: i32, bufferOnDevice: Address, device: usize, _bufferOnHost: Address,
+        dataTypeW: i32, W: Address, compute: i32, bufferOnDevice: Address, device: usize, _bufferOnHost: Address,
         _host: usize, info: Address, batch: i64,
     ) => {
         let a = matrix("A", all_typed([dataTypeA, compute])?, [n, n], A, lda)?;
-        spectra::syev(lent::<u8>(handle, bufferOnDevice, device as i64)?, [jobz, uplo], a, W, (info, batch))
+        check_real("dataTypeW", dataTypeW, a.format)?;
+        spectra::syev(lent::<u8>(handle, bufferOnDevice, device as i64)?, [jobz, uplo], a, W, (info, some(batch)?))
     };
 
     [
@@ -293,7 +309,10 @@ exports! {
     [cusolverDnSsyevj: f32, cusolverDnDsyevj: f64, cusolverDnCheevj: C32, cusolverDnZheevj: C64] (
         handle: Handle, jobz: i32, uplo: i32, n: i32, A: Address, lda: i32, W: Address, work: Address, lwork: i32,
         info: Address,
-    ) => spectra::syev(lent::<T>(handle, work, lwork.into())?, [jobz, uplo], named::<T>("A", [n, n], A, lda)?, W, (info, 1));
+    ) => {
+        let handle = lent_to_wait::<T>(handle, work, lwork.into())?;
+        spectra::syev(handle, [jobz, uplo], named::<T>("A", [n, n], A, lda)?, W, (info, 1))
+    };
 
     [
         cusolverDnSsyevjBatched_bufferSize: f32, cusolverDnDsyevjBatched_bufferSize: f64,
@@ -314,12 +333,16 @@ exports! {
     ) => bytes(handle, device, host);
     cusolverDnXgeev(
         handle: Handle, _params: Handle, jobvl: i32, jobvr: i32, n: i64, dataTypeA: i32, A: Address, lda: i64,
-        dataTypeW: i32, W: Address, _dataTypeVL: i32, _VL: Address, _ldvl: i64, _dataTypeVR: i32, VR: Address,
+        dataTypeW: i32, W: Address, dataTypeVL: i32, _VL: Address, ldvl: i64, dataTypeVR: i32, VR: Address,
         ldvr: i64, compute: i32, bufferOnDevice: Address, device: usize, _bufferOnHost: Address, _host: usize,
         info: Address,
     ) => {
-        let a = matrix("A", all_typed([dataTypeA, compute])?, [n, n], A, lda)?;
-        spectra::geev(lent::<u8>(handle, bufferOnDevice, device as i64)?, [jobvl, jobvr], a, (W, dataTypeW), (VR, ldvr), info)
+        let a = matrix("A", all_typed([dataTypeA, dataTypeVL, dataTypeVR, compute])?, [n, n], A, lda)?;
+        if ldvl < 1 {
+            refuse!("`ldvl` is {ldvl}, and must be positive");
+        }
+        let handle = lent_to_wait::<u8>(handle, bufferOnDevice, device as i64)?;
+        spectra::geev(handle, [jobvl, jobvr], a, (W, dataTypeW), (VR, ldvr), info)
     };
 
     [
@@ -331,7 +354,8 @@ exports! {
         VT: Address, ldvt: i32, work: Address, lwork: i32, _rwork: Address, info: Address,
     ) => {
         let a = named::<T>("A", [m, n], A, lda)?;
-        Svd::by_letters([jobu, jobvt], a, S, [(U, ldu.into()), (VT, ldvt.into())])?.submit(lent::<T>(handle, work, lwork.into())?, info)
+        let handle = lent_to_wait::<T>(handle, work, lwork.into())?;
+        Svd::by_letters([jobu, jobvt], a, S, [(U, ldu.into()), (VT, ldvt.into())])?.submit(handle, info)
     };
     cusolverDnXgesvd_bufferSize(
         handle: Handle, _params: Handle, _jobu: u8, _jobvt: u8, _m: i64, _n: i64, _dataTypeA: i32, _A: Address,
@@ -340,11 +364,13 @@ exports! {
     ) => bytes(handle, device, host);
     cusolverDnXgesvd(
         handle: Handle, _params: Handle, jobu: u8, jobvt: u8, m: i64, n: i64, dataTypeA: i32, A: Address, lda: i64,
-        _dataTypeS: i32, S: Address, _dataTypeU: i32, U: Address, ldu: i64, _dataTypeVT: i32, VT: Address, ldvt: i64,
+        dataTypeS: i32, S: Address, dataTypeU: i32, U: Address, ldu: i64, dataTypeVT: i32, VT: Address, ldvt: i64,
         compute: i32, bufferOnDevice: Address, device: usize, _bufferOnHost: Address, _host: usize, info: Address,
     ) => {
-        let a = matrix("A", all_typed([dataTypeA, compute])?, [m, n], A, lda)?;
-        Svd::by_letters([jobu, jobvt], a, S, [(U, ldu), (VT, ldvt)])?.submit(lent::<u8>(handle, bufferOnDevice, device as i64)?, info)
+        let a = matrix("A", all_typed([dataTypeA, dataTypeU, dataTypeVT, compute])?, [m, n], A, lda)?;
+        check_real("dataTypeS", dataTypeS, a.format)?;
+        let handle = lent_to_wait::<u8>(handle, bufferOnDevice, device as i64)?;
+        Svd::by_letters([jobu, jobvt], a, S, [(U, ldu), (VT, ldvt)])?.submit(handle, info)
     };
 
     [
@@ -359,8 +385,11 @@ exports! {
         V: Address, ldv: i32, work: Address, lwork: i32, info: Address,
     ) => {
         let a = named::<T>("A", [m, n], A, lda)?;
+        // Even where no vectors are wanted.
+        named::<T>("U", [m, 0], U, ldu).and(named::<T>("V", [n, 0], V, ldv))?;
         let rank = flag("econ", econ)?.then_some(usize::MAX);
-        Svd::by_mode(jobz, rank, a, S, [(U, ldu.into()), (V, ldv.into())])?.submit(lent::<T>(handle, work, lwork.into())?, info)
+        let handle = lent_to_wait::<T>(handle, work, lwork.into())?;
+        Svd::by_mode(jobz, rank, a, S, [(U, ldu.into()), (V, ldv.into())])?.submit(handle, info)
     };
 
     [
@@ -403,7 +432,9 @@ exports! {
         if !residuals.is_null() {
             unsupported!("gantry's `gesvda` gives no residuals: `h_R_nrmF` must be null");
         }
+        let handle = lent_to_wait::<T>(handle, work, lwork.into())?;
         Svd::by_mode(jobz, Some(size("rank", rank)?), a, S, [(U, ldu.into()), (V, ldv.into())])?
-            .submit_strided(lent::<T>(handle, work, lwork.into())?, (info, batch), [strideA, strideS, strideU, strideV])
+            .keeping()
+            .submit_strided(handle, (info, batch), [strideA, strideS, strideU, strideV])
     };
 }

@@ -1,7 +1,9 @@
 //! Changes of format, and sorts.
 
-use gantry_dense::C64;
-use gantry_library::{Access, Address, Handle, Outcome, Result, Run, Stop, refuse};
+use gantry_dense::{C64, Format};
+use gantry_library::{
+    Access, Address, Handle, Outcome, Result, Run, Stop, check_not_captured, refuse, unsupported,
+};
 
 use crate::dense::Dense;
 use crate::handle::{Context, size};
@@ -31,6 +33,9 @@ pub fn rows(
 
 /// Sorts the indices with `major` first, and moves the numbers in `permutation` along with them.
 pub fn sort(handle: Handle, a: Sparse, major: usize, permutation: Address) -> Result {
+    if a.storage == Storage::Coo {
+        check_not_captured()?;
+    }
     Context::of(handle)?.submit(move |run| {
         let places = a.places(run)?;
         let mut order: Vec<usize> = (0..places.len()).collect();
@@ -106,6 +111,9 @@ impl Pair {
 
     /// Writes the offsets, and tells the descriptor how many entries there are.
     pub fn count(self, handle: Handle, sparse: Handle) -> Result {
+        if self.sparse.format == Format::I32 {
+            unsupported!("cuSPARSE makes no sparse matrix of 32-bit integers from a dense one");
+        }
         let stored = Context::of(handle)?.binding.stream.compute(move |run| {
             let places: Vec<Place> = self.nonzeros(run)?.iter().map(|it| it.0).collect();
             if self.sparse.storage != Storage::Coo {

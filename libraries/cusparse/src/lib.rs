@@ -6,6 +6,7 @@ mod handle;
 mod legacy;
 mod merge;
 mod multiply;
+mod rules;
 mod solve;
 mod sparse;
 mod status;

@@ -7,7 +7,8 @@ use gantry_library::{Handle, Handles, In, Out, Outcome, Result, Run, Stop, refus
 
 use crate::handle::{Context, Number};
 use crate::multiply::check_sizes;
-use crate::sparse::{MATRICES, Place, Sparse, Storage, computed_in};
+use crate::rules::Routine;
+use crate::sparse::{MATRICES, Place, Sparse, Storage};
 
 /// Each is whether its product has been counted.
 pub static PRODUCTS: Handles<Mutex<bool>> = Handles::new("SpGEMM descriptor");
@@ -79,7 +80,11 @@ pub struct Gemm {
 }
 
 impl Gemm {
-    pub fn new(operations: [i32; 2], [a, b, c]: [Handle; 3], compute: i32) -> Result<Self> {
+    pub fn new(
+        operations: [i32; 2],
+        [a, b, c]: [Handle; 3],
+        [compute, algorithm]: [i32; 2],
+    ) -> Result<Self> {
         if operations != [0; 2] {
             unsupported!("SpGEMM does not transpose");
         }
@@ -91,7 +96,9 @@ impl Gemm {
                 "the matrices of SpGEMM must all count their indices from 0, or all from 1"
             );
         }
-        Ok(Self { matrices, format: computed_in(compute, &matrices.map(|it| it.format))? })
+        Routine::SpGemm.check_algorithm(algorithm, Storage::Csr)?;
+        let formats = matrices.map(|it| it.format);
+        Ok(Self { matrices, format: Routine::SpGemm.computed_in(compute, Storage::Csr, formats)? })
     }
 
     /// Tells the descriptor of `c` how many entries it will have.

@@ -5,7 +5,8 @@ use gantry_library::{Access, Handle, In, Outcome, Result, Run, refuse};
 
 use crate::dense::Dense;
 use crate::handle::{Context, Number, Operation};
-use crate::sparse::{Sparse, Storage, computed_in};
+use crate::rules::Routine;
+use crate::sparse::{Sparse, Storage};
 
 /// Fewer multiplications than this are not worth waking a worker for.
 const PIECE: usize = 1 << 16;
@@ -38,11 +39,13 @@ pub struct Product {
 }
 
 impl Product {
-    pub fn new((a, operation): (Sparse, i32), [b, c]: [Dense; 2], compute: i32) -> Result<Self> {
+    pub fn new((a, operation): (Sparse, i32), [b, c]: [Dense; 2], format: Format) -> Result<Self> {
         let operation = Operation::numbered(operation)?;
         check_sizes([operation.orient(a.size()), b.layout.size, c.layout.size])?;
-        check_counts([a.count, b.count, c.count])?;
-        let format = computed_in(compute, &[a.format, b.layout.format, c.layout.format])?;
+        if [a.count, b.count] != [c.count; 2] {
+            let counts = [a.count, b.count, c.count];
+            refuse!("the batches have {counts:?} matrices: to share one, give it a stride of 0");
+        }
         Ok(Self { a: (a, operation), b, c, format })
     }
 
@@ -92,7 +95,11 @@ pub struct Sample {
 }
 
 impl Sample {
-    pub fn new(operations: [i32; 2], [a, b, c]: [Handle; 3], compute: i32) -> Result<Self> {
+    pub fn new(
+        operations: [i32; 2],
+        [a, b, c]: [Handle; 3],
+        [compute, algorithm]: [i32; 2],
+    ) -> Result<Self> {
         let a = Dense::of_matrix("matA", a)?.after(operations[0])?;
         let b = Dense::of_matrix("matB", b)?.after(operations[1])?;
         let c = Sparse::of("matC", c)?;
@@ -105,12 +112,9 @@ impl Sample {
         }
         check_sizes([a.layout.size, b.layout.size, c.size()])?;
         check_counts([a.count, b.count, c.count])?;
-        Ok(Self {
-            a,
-            b,
-            c,
-            format: computed_in(compute, &[a.layout.format, b.layout.format, c.format])?,
-        })
+        Routine::Sddmm.check_algorithm(algorithm, c.storage)?;
+        let formats = [a.layout.format, b.layout.format, c.format];
+        Ok(Self { a, b, c, format: Routine::Sddmm.computed_in(compute, c.storage, formats)? })
     }
 
     pub fn submit(self, handle: Handle, factors: [In<u8>; 2]) -> Result {

@@ -3,12 +3,14 @@
 use std::sync::Mutex;
 
 use gantry_dense::{C64, Format, Matrix, Scalar, filled, in_scalar_for};
-use gantry_library::{Access, Failure, Handle, Handles, In, Out, Outcome, Result, Run, refuse};
+use gantry_library::{
+    Access, Failure, Handle, Handles, In, Out, Outcome, Result, Run, check_not_captured, refuse,
+};
 
 use crate::dense::Dense;
 use crate::handle::{Context, Number, Operation};
 use crate::multiply::check_sizes;
-use crate::sparse::{Sparse, Storage, computed_in};
+use crate::sparse::{Sparse, Storage};
 use crate::status::ZERO_PIVOT;
 
 /// Each is the matrix that was last analysed or solved with.
@@ -23,17 +25,17 @@ pub struct System {
 }
 
 impl System {
-    pub fn new((a, operation): (Sparse, i32), [b, c]: [Dense; 2], compute: i32) -> Result<Self> {
+    pub fn new((a, operation): (Sparse, i32), [b, c]: [Dense; 2], format: Format) -> Result<Self> {
         let operation = Operation::numbered(operation)?;
         check_sizes([a.size(), c.layout.size, b.layout.size])?;
         if a.size()[0] != a.size()[1] || [a.count, b.count, c.count] != [1; 3] {
             refuse!("a triangular system has one square matrix");
         }
-        let format = computed_in(compute, &[a.format, b.layout.format, c.layout.format])?;
         Ok(Self { a: (a, operation), b, c, format })
     }
 
     pub fn analyse(self, analysis: Handle) -> Result {
+        check_not_captured()?;
         ANALYSES.with(analysis, |it| *it = Some(self.a.0))
     }
 

@@ -8,6 +8,7 @@ use gantry_library::{refuse, unsupported};
 
 use crate::dense::batch;
 use crate::handle::{Operation, flag, size};
+use crate::rules;
 
 pub static MATRICES: Handles<Mutex<Sparse>> = Handles::new("sparse matrix descriptor");
 
@@ -171,7 +172,13 @@ impl Sparse {
         let indices =
             [Indices::new(at[0], modes[0], modes[2])?, Indices::new(at[1], modes[1], modes[2])?];
         let made =
-            Self::new(storage, sizes, indices, (at[2], Format::numbered("valueType", modes[3])?))?;
+            Self::new(storage, sizes, indices, (at[2], rules::stored("valueType", modes[3])?))?;
+        if modes[0] != modes[1] {
+            unsupported!("the offsets and the indices must have the same type");
+        }
+        if made.stored > made.lines[0].saturating_mul(made.lines[1]) {
+            refuse!("{} entries do not fit a matrix of {:?}", made.stored, made.lines);
+        }
         if made.stored > 0 && at.iter().any(|it| it.is_null()) {
             refuse!("a matrix with entries needs all three of its arrays");
         }
@@ -321,19 +328,4 @@ pub fn set_attribute(descriptor: Handle, attribute: i32, data: In<i32>, bytes: u
         1 => MATRICES.with(descriptor, |it| it.has_unit_diagonal = value),
         _ => unsupported!("gantry's cuSPARSE lacks attribute {attribute}"),
     }
-}
-
-/// Refuses operands whose formats do not suit the one that is computed in.
-pub fn computed_in(number: i32, operands: &[Format]) -> Result<Format> {
-    let format = Format::numbered("computeType", number)?;
-    let suits = |it: &Format| {
-        it.real().bytes() <= format.real().bytes() && (format.is_complex() || !it.is_complex())
-    };
-    let is_double = |it: &Format| it.real() == Format::F64;
-    if !operands.iter().all(suits)
-        || (is_double(&format) && !operands.last().is_some_and(is_double))
-    {
-        unsupported!("operands of {operands:?} are not computed in {format}");
-    }
-    Ok(format)
 }

@@ -51,6 +51,21 @@ impl Layout {
         Self { size: [columns, rows], steps: [across, down], ..self }
     }
 
+    /// Whether any two of `count` like it, each `stride` elements after the last, share an element.
+    pub fn overlaps_in_batch(&self, stride: i64, count: usize) -> bool {
+        let ([rows, columns], steps) = (self.size.map(|it| it as u64), self.steps);
+        let (length, lines, pitch) = match steps[0] {
+            1 if columns > 1 => (rows, columns, steps[1].unsigned_abs()),
+            step => (1, rows, step.unsigned_abs()),
+        };
+        let distances = (1..count as u64).map(|apart| apart.saturating_mul(stride.unsigned_abs()));
+        let mut near = distances.take_while(|&distance| distance < lines.saturating_mul(pitch));
+        near.any(|distance| {
+            let (line, within) = (distance / pitch, distance % pitch);
+            within < length || line + 1 < lines && pitch - within < length
+        })
+    }
+
     /// The like of it, so many elements on.
     pub fn offset(self, elements: i64) -> Self {
         let bytes = elements.wrapping_mul(self.format.bytes() as i64);

@@ -19,4 +19,4 @@ pub use gantry_routine::{Access, Device, Stop};
 pub use handles::{Handle, Handles};
 pub use pointers::{Address, In, Out};
 pub use run::{Outcome, Rows, Run};
-pub use stream::{Stream, current_device};
+pub use stream::{Stream, check_not_captured, current_device};

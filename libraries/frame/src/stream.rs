@@ -22,6 +22,11 @@ pub fn current_device() -> Result<Device> {
     runtime().device().map_err(|text| Failure::new(Cause::NoDevice, text))
 }
 
+/// For a function whose original allocates or waits, which a capture does not allow.
+pub fn check_not_captured() -> Result {
+    runtime().check_not_captured(function()).map_err(failed)
+}
+
 /// A `cudaStream_t`. The default is the current device's legacy stream.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[repr(transparent)]

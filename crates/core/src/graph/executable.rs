@@ -13,7 +13,7 @@ use super::{
     Condition, Graph, Node, Operation, UpdateFailure, UpdateRefusal, UserObject, foreign_node,
     order,
 };
-use crate::{Completion, Error, ErrorKind, Queue, Result, Shape, Transfer, capture, refuse};
+use crate::{Completion, Error, ErrorKind, Queue, Result, Shape, capture, refuse};
 
 /// A snapshot of a graph that can be launched. Its launches run one after another.
 pub struct Executable {
@@ -97,15 +97,6 @@ impl Executable {
         let mut state = self.state.lock();
         let step = state.plan.find(node).ok_or_else(foreign_node)?;
         step.operation.check_replacement(&new.operation)?;
-        if let (Operation::Copy(old), Operation::Copy(new)) = (&step.operation, &new.operation) {
-            let is_flat = |it: &Transfer| it.extent.height == 1 && it.extent.depth == 1;
-            if !is_flat(old) || !is_flat(new) {
-                refuse!(
-                    ErrorKind::InvalidValue,
-                    "a copy in an executable graph can be changed only from one row to one row"
-                );
-            }
-        }
         step.check_update(&mut new)
             .map_err(|failure| Error::new(ErrorKind::InvalidValue, failure.error.to_string()))?;
         step.update(new);

@@ -79,6 +79,9 @@ impl Graph {
         after: &[Node],
         edges: &[Edge],
     ) -> Result<Node> {
+        if matches!(&operation, Operation::Child(child) if Arc::ptr_eq(child, self)) {
+            refuse!(ErrorKind::InvalidValue, "a graph cannot be a node of itself");
+        }
         let operation = operation.adopt()?;
         let mut nodes = self.nodes.lock();
         let dependencies = nodes.ids(after)?;

@@ -58,8 +58,8 @@ pub(super) struct Footing {
     launches: bool,
     /// The kind and the context of what it writes and reads, unless that is pageable memory.
     memory: [Option<(MemoryKind, u64)>; 2],
-    /// Which of those are arrays.
-    arrays: [bool; 2],
+    /// What a copy's caller said that those are.
+    sides: Option<[Side; 2]>,
 }
 
 impl Footing {
@@ -73,11 +73,7 @@ impl Footing {
             }
             Operation::Copy(copy) => {
                 let places = [copy.to, copy.from];
-                Self {
-                    memory: places.map(memory),
-                    arrays: places.map(|it| it.side == Side::Array),
-                    ..none
-                }
+                Self { memory: places.map(memory), sides: Some(places.map(|it| it.side)), ..none }
             }
             Operation::Fill(fill) => Self { memory: [memory(fill.to), None], ..none },
             _ => none,
@@ -185,9 +181,21 @@ impl Step {
             {
                 fail(Other, "a fill's new target is memory that a graph allocates")
             }
-            _ if new.footing.memory != self.footing.memory
-                || new.footing.arrays != self.footing.arrays =>
+            (Operation::Fill(old), Operation::Fill(new))
+                if old.extent.height > 1 && old.to.row_pitch != new.to.row_pitch =>
             {
+                fail(Parameters, "a 2D fill changed its pitch")
+            }
+            (Operation::Copy(old), Operation::Copy(new))
+                if old != new
+                    && [old, new].iter().any(|it| it.extent.height * it.extent.depth > 1) =>
+            {
+                fail(Parameters, "a copy can be changed only from one row to one row")
+            }
+            _ if new.footing.sides != self.footing.sides => {
+                fail(Parameters, "a copy changed its kind")
+            }
+            _ if new.footing.memory != self.footing.memory => {
                 fail(Parameters, "a node's new memory is of another type, or another context's")
             }
             (Operation::Conditional(old), Operation::Conditional(now))

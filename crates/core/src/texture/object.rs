@@ -127,9 +127,7 @@ impl Resource {
 impl View {
     fn of(&self, array: &Array, format: Format) -> Result<Texels> {
         let shape = array.shape();
-        let is_same = |(&ours, theirs): (&u64, u64)| ours.max(1) == theirs.max(1);
-        if format.bytes() != shape.format.bytes() || !self.size.iter().zip(shape.size).all(is_same)
-        {
+        if format.bytes() != shape.format.bytes() || self.size != shape.size {
             refuse!(
                 ErrorKind::InvalidValue,
                 "the view has {:?} texels of {} bytes, and its array {:?} of {}",

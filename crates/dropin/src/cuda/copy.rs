@@ -9,7 +9,10 @@ use super::stream::{DefaultStream, Stream};
 use super::structs::{self, DriverCopy, DriverCopy2D, PitchedPointer, Position};
 use super::structs::{RuntimeCopy, RuntimePeerCopy};
 use super::texture::CudaArray;
-use crate::edge::{Address, FromC, Handle, Id, Parameter, Result, refuse};
+use crate::edge::{Address, Cause, FromC, Handle, Id, Parameter, Result, refuse};
+
+/// `cudaMemcpyDefault`
+const INFERRED_KIND: i32 = 4;
 
 /// A `cudaMemcpyKind`: what the caller says about the two sides.
 #[derive(Clone, Copy)]
@@ -36,7 +39,7 @@ impl Direction {
             1 => Self::TO_DEVICE,
             2 => Self::FROM_DEVICE,
             3 => Self::ON_DEVICE,
-            4 => Self::INFERRED,
+            INFERRED_KIND => Self::INFERRED,
             _ => refuse!(codes::INVALID_MEMCPY_DIRECTION, "there is no kind of copy {kind}"),
         })
     }
@@ -110,7 +113,8 @@ impl Submit for DefaultStream {
 /// One side of the runtime's copy in three dimensions: an array or a pointer, and a position.
 type RuntimeSide = (Side, Id, PitchedPointer, Position);
 
-/// Where there is an array, the width and that side's position count in its texels.
+/// Where there is an array, the width and both positions count in its texels. CUDA's documents have
+/// a pointer's position in bytes, but its runtime does not.
 fn runtime_transfer(sides: [RuntimeSide; 2], size: structs::Extent) -> Result<Transfer> {
     let find = |(_, id, pointer, _): RuntimeSide| match (id.is_null(), pointer.ptr.is_null()) {
         (true, _) => Ok(None),
@@ -124,11 +128,13 @@ fn runtime_transfer(sides: [RuntimeSide; 2], size: structs::Extent) -> Result<Tr
         refuse!("the arrays' texels differ in size: {texel} and {other} bytes");
     }
     let extent = Extent { width: size.width.saturating_mul(texel), ..extent(size) };
-    let locate = |index: usize| match (&arrays[index], sides[index]) {
-        (Some(array), (.., Position { x, y, z })) => {
-            array.place([x.saturating_mul(texel), y, z], extent)
+    let locate = |index: usize| {
+        let (side, _, pointer, Position { x, y, z }) = sides[index];
+        let x = x.saturating_mul(texel);
+        match &arrays[index] {
+            Some(array) => array.place([x, y, z], extent),
+            None => Ok(place(side, pointer, Position { x, y, z })),
         }
-        (None, (side, _, pointer, position)) => Ok(place(side, pointer, position)),
     };
     Ok(Transfer { to: locate(0)?, from: locate(1)?, extent })
 }
@@ -143,8 +149,10 @@ fn extent(structs::Extent { width, height, depth }: structs::Extent) -> Extent {
 
 impl RuntimeCopy {
     pub fn transfer(self) -> Result<Transfer> {
-        // An array is on the device, whatever the kind says.
         let direction = Direction::of_kind(self.kind)?;
+        // An array as the destination is on the device, whatever the kind says.
+        (direction.check_arrays(false, !self.srcArray.is_null()))
+            .map_err(|failure| failure.with_cause(Cause::INVALID_VALUE))?;
         let to = (direction.to, self.dstArray, self.dstPtr, self.dstPos);
         runtime_transfer(
             [to, (direction.from, self.srcArray, self.srcPtr, self.srcPos)],
@@ -168,7 +176,10 @@ impl RuntimeCopy {
             dstPos: position(to),
             dstPtr: pointer(to),
             extent: structs::Extent { width, height, depth },
-            kind: i32::from(is_on_device(to)) + 2 * i32::from(is_on_device(from)),
+            kind: match [to, from].map(|place| place.side != Side::Any) {
+                [false, false] if is_on_device(to) || is_on_device(from) => INFERRED_KIND,
+                [to, from] => i32::from(to) + 2 * i32::from(from),
+            },
         }
     }
 }
@@ -190,13 +201,13 @@ impl RuntimePeerCopy {
 const HOST: i32 = 1;
 const DEVICE: i32 = 2;
 const ARRAY: i32 = 3;
+const UNIFIED: i32 = 4;
 
 fn driver_side(memory_type: i32, host: Address, device: Address) -> Result<(Side, u64)> {
     match memory_type {
         HOST => Ok((Side::Any, host.0)),
         DEVICE => Ok((Side::Device, device.0)),
-
-        4 => Ok((Side::Any, device.0)),
+        UNIFIED => Ok((Side::Any, device.0)),
         _ => refuse!("there is no type of memory {memory_type}"),
     }
 }
@@ -239,6 +250,7 @@ impl DriverCopy {
 
     pub fn of(Transfer { to, from, extent }: Transfer) -> Self {
         let side = |place: Place| match is_on_device(place) {
+            true if place.side == Side::Any => (UNIFIED, Address::NULL, Address(place.address)),
             true => (DEVICE, Address::NULL, Address(place.address)),
             false => (HOST, Address(place.address), Address::NULL),
         };
@@ -296,8 +308,12 @@ impl structs::Fill {
         let size @ (1 | 2 | 4) = self.elementSize as usize else {
             refuse!("a fill's element has 1, 2 or 4 bytes, not {}", self.elementSize);
         };
-        let fill =
-            rows(self.dst, self.pitch, &self.value.to_le_bytes()[..size], self.width, self.height);
+        let bytes = self.value.to_le_bytes();
+        // A GPU repeats the element by shifting and joining the whole value.
+        if (size..4).any(|at| bytes[at] & !bytes[at % size] != 0) {
+            refuse!("the value {:#x} does not fit an element of {size} bytes", self.value);
+        }
+        let fill = rows(self.dst, self.pitch, &bytes[..size], self.width, self.height);
         fill.check_aligned()?;
         Ok(fill)
     }

@@ -40,8 +40,9 @@ impl Runtime for ForLibraries {
             if device.is_gpu() {
                 refuse!("gantry's stand-in runs only on the CPU, and a GPU needs NVIDIA's library");
             }
-            let capability = device.info().compute_capability;
-            Ok(Device { ordinal: device::ordinal(device), capability })
+            let (capability, multiprocessors) =
+                (device.info().compute_capability, device.info().multiprocessors);
+            Ok(Device { ordinal: device::ordinal(device), capability, multiprocessors })
         })
     }
 
@@ -55,6 +56,10 @@ impl Runtime for ForLibraries {
         routine: Arc<dyn Routine>,
     ) -> std::result::Result<(), String> {
         serve(|| Ok(Stream::get(Address(stream as _), &CALL)?.complete(routine)?))
+    }
+
+    fn check_not_captured(&self, function: &str) -> std::result::Result<(), String> {
+        serve(|| Ok(gantry_core::check_unsafe_call(&format!("`{function}`"))?))
     }
 
     fn is_device_memory(&self, address: u64) -> bool {

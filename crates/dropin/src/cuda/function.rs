@@ -127,6 +127,36 @@ impl FromC for Kernel {
     }
 }
 
+/// The kernel of the driver's `cuFunc` functions. Only launches and occupancy take a library's too.
+pub struct OfFunction(pub Kernel);
+
+impl FromC for OfFunction {
+    type C = Id;
+    unsafe fn from_c(id: Id, parameter: Parameter<'_>) -> Result<Self> {
+        if Handle::<LibraryKernel>::find(id).is_some() {
+            let cause = Cause::StaleHandle(codes::FUNCTION);
+            refuse!(cause, "{id:?} is a `CUkernel`: `cuKernelGetFunction` gives its `CUfunction`");
+        }
+        resolve(id, || Current::get(parameter.call.api)).map(Self)
+    }
+}
+
+/// The handle of the driver's `cuKernel` functions, which take no `CUfunction`.
+pub struct OfLibrary(pub Id);
+
+impl FromC for OfLibrary {
+    type C = Id;
+    unsafe fn from_c(id: Id, _: Parameter<'_>) -> Result<Self> {
+        if Handle::<Function>::find(id).is_some() {
+            refuse!(
+                Cause::StaleHandle(codes::FUNCTION),
+                "{id:?} is a `CUfunction`, and no `CUkernel`"
+            );
+        }
+        Ok(Self(id))
+    }
+}
+
 /// The kernel that `id` names on `device`: in the current context, or else in the primary one.
 pub fn on_device(id: Id, device: &'static Device, api: Api) -> Result<Kernel> {
     resolve(id, || match Current::get(api) {

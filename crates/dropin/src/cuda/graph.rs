@@ -100,6 +100,13 @@ fn list_data(
     Ok(())
 }
 
+fn check_listed(nodes: &Option<Out<Id>>, data: &Option<Out<EdgeData>>) -> Result<()> {
+    if nodes.is_none() && data.is_some() {
+        refuse!("the edges' data come only together with their nodes");
+    }
+    Ok(())
+}
+
 pub fn dependencies(
     node: &raw::Node,
     out: Option<Out<Id>>,
@@ -107,6 +114,7 @@ pub fn dependencies(
     count: Out<usize>,
 ) -> Result<()> {
     let (graph, nodes) = (node.graph()?, node.dependencies()?);
+    check_listed(&out, &data)?;
     if out.is_some() {
         list_data(nodes.iter().map(|earlier| graph.edge(earlier, node)), data, count.get())?;
     }
@@ -120,6 +128,7 @@ pub fn dependents(
     count: Out<usize>,
 ) -> Result<()> {
     let (graph, nodes) = (node.graph()?, node.dependents()?);
+    check_listed(&out, &data)?;
     if out.is_some() {
         list_data(nodes.iter().map(|later| graph.edge(node, later)), data, count.get())?;
     }

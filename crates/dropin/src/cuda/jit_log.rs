@@ -6,11 +6,19 @@ use std::time::Instant;
 use crate::edge::{Address, Array, Cause, Out, Result, refuse};
 
 const MAX_REGISTERS: u32 = 0;
+const THREADS: u32 = 1;
 const WALL_TIME: u32 = 2;
 const INFO_LOG: u32 = 3;
 const ERROR_LOG: u32 = 5;
+const OPTIMIZATION: u32 = 7;
+const TARGET: u32 = 9;
+const CACHE_MODE: u32 = 14;
+const KEPLER: u32 = 15;
 const GLOBAL_SYMBOL_COUNT: u32 = 19;
 const LAST_OPTION: u32 = 34;
+/// Compute capabilities, times ten.
+const FIRST_TARGET: u16 = 75;
+const LAST_TARGET: u16 = 121;
 
 /// A caller's buffer for text.
 #[derive(Clone, Copy, Default)]
@@ -52,7 +60,23 @@ impl JitLog {
             let buffer = if option < ERROR_LOG { &mut info } else { &mut errors };
             let place = Address::of(values.as_ptr().wrapping_add(index));
             match option {
-                MAX_REGISTERS => register_limit = Some(value.0 as u32).filter(|&it| it != 0),
+                MAX_REGISTERS | THREADS if value.0 as u32 == 0 => {
+                    refuse!("JIT option {option} limits registers or threads, and cannot be 0");
+                }
+                MAX_REGISTERS => register_limit = Some(value.0 as u32),
+                OPTIMIZATION if (value.0 as i32) < 0 => {
+                    refuse!("there is no level of optimisation {}", value.0 as i32);
+                }
+                TARGET if !(FIRST_TARGET..=LAST_TARGET).contains(&(value.0 as u16)) => {
+                    refuse!("there is no JIT target {}", value.0 as u32);
+                }
+                CACHE_MODE if value.0 as u32 > 2 => {
+                    refuse!("there is no cache mode {}", value.0 as u32);
+                }
+                KEPLER => refuse!(
+                    Cause::Code(218),
+                    "the driver's compiler has lost `CU_JIT_NEW_SM3X_OPT`"
+                ),
                 WALL_TIME => time = Some((place, Instant::now())),
                 INFO_LOG | ERROR_LOG => buffer.start = value,
                 4 | 6 => {

@@ -27,6 +27,8 @@ const UPDATABLE: u32 = 13;
 const CARVEOUT: u32 = 14;
 const NVLINK: u32 = 16;
 
+const INVALID_CLUSTER: Cause = Cause::Code(912);
+
 /// Those that change no result. A node keeps them only to give them back.
 const HINTS: [u32; 7] = [WINDOW, CLUSTER_POLICY, PRIORITY, DOMAIN_MAP, DOMAIN, CARVEOUT, NVLINK];
 
@@ -81,6 +83,9 @@ impl Attributed {
             WAITING => refuse!("only a stream has a synchronisation policy"),
             COOPERATIVE => self.shape.cooperative = word != 0,
             CLUSTER => self.shape.cluster = cluster(&value),
+            PREFERRED_CLUSTER if device.info().compute_capability < (10, 0) => {
+                refuse!(INVALID_CLUSTER, "a preferred cluster needs compute capability 10.0");
+            }
             PREFERRED_CLUSTER => self.shape.preferred_cluster = cluster(&value),
             OVERLAP => self.shape.may_overlap = word != 0 && device.info().has_clusters,
             TRIGGER_EVENT => {
@@ -121,7 +126,8 @@ fn kernel_call(node: &raw::Node) -> Result<raw::KernelCall> {
 }
 
 fn check_for_node(id: u32) -> Result<()> {
-    if !HINTS.contains(&id) && ![COOPERATIVE, CLUSTER, PREFERRED_CLUSTER, UPDATABLE].contains(&id) {
+    let shapes = [COOPERATIVE, CLUSTER, PREFERRED_CLUSTER, UPDATABLE];
+    if id == NVLINK || !HINTS.contains(&id) && !shapes.contains(&id) {
         refuse!("a kernel node has no attribute {}", id as i32);
     }
     Ok(())

@@ -10,6 +10,7 @@ use crate::edge::{Address, Array, Out, Result, refuse};
 
 const ON_DEVICE: i32 = 1;
 const ON_HOST: i32 = 2;
+const ON_CURRENT_NODE: i32 = 4;
 /// What stands for the host, and for nowhere, in a list of ordinals.
 const HOST_ORDINAL: i32 = -1;
 const NO_ORDINAL: i32 = -2;
@@ -24,9 +25,17 @@ impl Location {
     pub fn device(self) -> Result<Option<&'static Device>> {
         match self.r#type {
             ON_DEVICE => Ok(Some(raw::device(self.id.into())?)),
-            ON_HOST..=4 => Ok(None),
+            ON_HOST..=ON_CURRENT_NODE => Ok(None),
             other => refuse!("there is no type of location {other}"),
         }
+    }
+
+    /// Fails for the NUMA node that the thread happens to be near.
+    pub fn check_is_fixed(self) -> Result<()> {
+        if self.r#type == ON_CURRENT_NODE {
+            refuse!("the thread's current NUMA node is no location for this");
+        }
+        Ok(())
     }
 
     fn on(self, device: Option<&'static Device>) -> managed::Location {
@@ -56,6 +65,9 @@ pub fn advise(
     location: Location,
     context: Current,
 ) -> Result<()> {
+    if matches!(advice, 5 | 6) && location.r#type > ON_HOST {
+        refuse!("memory is accessed by a device or by the host, and not by a NUMA node");
+    }
     // The others ignore the location.
     let device = if matches!(advice, 3 | 5 | 6) { location.device()? } else { None };
     Ok(context.core.advise((address.0, bytes), advice, location.on(device))?)
@@ -63,6 +75,9 @@ pub fn advise(
 
 pub fn attribute(out: Out<i32>, size: usize, number: u32, range: (Address, u64)) -> Result<()> {
     const ACCESSED_BY: u32 = 3;
+    if range.1 == 0 {
+        refuse!("the range has no bytes");
+    }
     let common = |subject| managed::common_location((range.0.0, range.1), subject);
     let placed = common(match number {
         1 => Subject::ReadMostly,

@@ -60,3 +60,11 @@ fn check_flags(flags: impl Into<u64>, known: u64) -> Result<()> {
     }
     Ok(())
 }
+
+/// A structure on the stack that was not cleared passes here only by luck, as it does on a GPU.
+fn check_reserved<T: Default + PartialEq>(owner: &str, fields: &[T]) -> Result<()> {
+    if fields.iter().any(|field| *field != T::default()) {
+        refuse!("the reserved fields of {owner} are not zero: clear the structure first");
+    }
+    Ok(())
+}

@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 
 use super::context::Context;
 use super::structs::{Location, PoolAccess, PoolProperties};
-use super::{check_flags, codes, sharing};
+use super::{check_flags, check_reserved, codes, sharing};
 use crate::edge::{Address, Api, Array, Cause, Handle, Id, Out, Result, object, refuse};
 
 const READ_WRITE: i32 = 3;
@@ -62,6 +62,11 @@ pub fn device_of(properties: &PoolProperties) -> Result<&'static Device> {
     if properties.handleTypes != 0 {
         refuse!(Cause::UNSUPPORTED, "a graph's memory cannot be shared with other processes");
     }
+    device_asked_for(properties)
+}
+
+fn device_asked_for(properties: &PoolProperties) -> Result<&'static Device> {
+    check_reserved("the pool's properties", &properties.reserved)?;
     device_at(properties.location, properties.allocType)
 }
 
@@ -77,7 +82,7 @@ pub fn device_at(location: Location, kind: i32) -> Result<&'static Device> {
 
 pub fn create(out: Out<Id>, properties: PoolProperties) -> Result<()> {
     let most_bytes = if properties.maxSize == 0 { u64::MAX } else { properties.maxSize };
-    let device = device_at(properties.location, properties.allocType)?;
+    let device = device_asked_for(&properties)?;
     out.set(match sharing::wants_descriptor(properties.handleTypes)? {
         true => Handle::new(Pool(raw::Pool::exportable(device, most_bytes)?)).id,
         false => new(device, most_bytes).id,
@@ -205,6 +210,7 @@ pub fn set_attribute(pool: &Pool, number: usize, value: Out<u8>) -> Result<()> {
 }
 
 pub fn access(pool: &Pool, from: Location) -> Result<i32> {
+    from.check_is_fixed()?;
     Ok(if from.device()?.is_some_and(|device| pool.0.is_open_to(device)) { READ_WRITE } else { 0 })
 }
 

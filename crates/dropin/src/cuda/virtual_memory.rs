@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 
 use super::context::Current;
 use super::structs::{Location, PhysicalProperties, PoolAccess};
-use super::{check_flags, device, sharing};
+use super::{check_flags, check_reserved, device, sharing};
 use crate::edge::{Address, Array, Cause, Handle, Id, Late, Out, Result, object, refuse};
 
 const PINNED: i32 = 1;
@@ -54,6 +54,10 @@ fn read(wanted: &PhysicalProperties) -> Result<(&'static Device, bool)> {
         refuse!("physical memory is of type 1, pinned, and not {}", wanted.r#type);
     }
     let [compression, remote_access, usage_low, usage_high, ..] = wanted.allocFlags;
+    check_reserved("the memory's properties", &wanted.allocFlags[4..])?;
+    if !wanted.win32HandleMetaData.is_null() {
+        refuse!("`win32HandleMetaData` must be null: clear the structure first");
+    }
     // Compression is only a wish.
     if compression > 1 || remote_access != 0 || [usage_low, usage_high] != [0, 0] {
         refuse!(Cause::UNSUPPORTED, "gantry has no memory for RDMA, tile pools or decompression");
@@ -111,8 +115,11 @@ pub fn import(out: Out<Id>, descriptor: Address, kind: i32) -> Result<()> {
 }
 
 /// The address that the caller would like is only a hint.
-pub fn reserve(out: Out<Address>, bytes: u64, align: u64, flags: u64) -> Result<()> {
+pub fn reserve(out: Out<Address>, bytes: u64, align: u64, wish: Address, flags: u64) -> Result<()> {
     check_flags(flags, 0)?;
+    if !wish.0.is_multiple_of(raw::GRANULARITY) {
+        refuse!("the address that is asked for, {wish:?}, is not a multiple of the granularity");
+    }
     out.set(Address(raw::reserve(gantry_core::device(0)?, bytes, align)?))
 }
 
@@ -126,7 +133,7 @@ pub fn map(address: Address, bytes: u64, offset: u64, memory: &Memory, flags: u6
 
 pub fn unmap(address: Address, bytes: u64, context: Late<Current>) -> Result<()> {
     // A fault is for later calls to report.
-    _ = context.map(|context| context.core.synchronize());
+    _ = context.map(|context| context.core.wait());
     raw::unmap(address.0, bytes)?;
     forget_ended();
     Ok(())

@@ -49,9 +49,8 @@ exports! {
     ) => {
         let x = given!(x, format_in!(xType), incx);
         let result = number!(result, format_in!(resultType));
-        let execution = ("executionType", format_in!(executionType).real(),
-            x.format.computed_in().real());
-        check_types(x.format, &[("resultType", result.format.real(), x.format.real()), execution])?;
+        let execution = ("executionType", format_in!(executionType), x.format.computed_in().real());
+        check_types(x.format, &[("resultType", result.format, x.format.real()), execution])?;
         summarize(Blas::of(handle)?, n.into(), x, Summary::Norm, result)
     };
     [cublasSasum_v2: f32, cublasDasum_v2: f64, cublasScasum_v2: C32, cublasDzasum_v2: C64] +_64 (
@@ -66,9 +65,8 @@ exports! {
     ) => {
         let x = given!(x, format_in!(xType), incx);
         let result = number!(result, format_in!(resultType));
-        let execution = ("executionType", format_in!(executionType).real(),
-            x.format.computed_in().real());
-        check_types(x.format, &[("resultType", result.format.real(), x.format.real()), execution])?;
+        let execution = ("executionType", format_in!(executionType), x.format.computed_in().real());
+        check_types(x.format, &[("resultType", result.format, x.format.real()), execution])?;
         summarize(Blas::of(handle)?, n.into(), x, Summary::SumOfMagnitudes, result)
     };
 
@@ -136,7 +134,8 @@ exports! {
     ) => {
         let x = given!(x, format_in!(xType), incx);
         let alpha = number!(alpha, format_in!(alphaType));
-        check_types(x.format, &[("alphaType", alpha.format.real(), x.format.computed_in().real()),
+        let factor = if x.format.is_complex() { alpha.format.real() } else { alpha.format };
+        check_types(x.format, &[("alphaType", factor, x.format.computed_in().real()),
             ("executionType", format_in!(executionType), x.format.computed_in())])?;
         scale(Blas::of(handle)?, n.into(), alpha, x)
     };

@@ -7,7 +7,7 @@ use gantry_library::{Handle, Result, refuse, unsupported};
 
 use crate::descriptors::Descriptors;
 use crate::legacy::FMA_MATH;
-use crate::tensor::format_numbered;
+use crate::tensor::{check_computed_in, format_numbered};
 
 /// With more, the weights could not be counted.
 const MOST_LAYERS: i32 = 4096;
@@ -83,6 +83,17 @@ impl Network {
             layers,
             dropout,
         })
+    }
+
+    /// Checks the settings that change nothing here.
+    pub fn check_method(&self, algorithm: i32, precision: i32, flags: u32) -> Result {
+        if !(0..4).contains(&algorithm) || flags > 1 {
+            refuse!("`algo` is {algorithm} and `auxFlags` {flags:#x}, and one is not valid");
+        }
+        if algorithm != 0 && self.outputs < self.hidden {
+            unsupported!("only the standard algorithm has a projection");
+        }
+        check_computed_in(self.format, format_numbered(precision)?)
     }
 
     pub fn gates(&self) -> usize {

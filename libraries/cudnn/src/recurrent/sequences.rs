@@ -49,6 +49,9 @@ impl Sequences {
         if order == Order::Packed && !lengths.is_sorted_by(|a, b| a >= b) {
             refuse!("packed sequences must be sorted, with the longest first");
         }
+        if order == Order::Packed && (lengths[0] != steps || lengths.contains(&0)) {
+            refuse!("the first of packed sequences has `maxSeqLength` steps, and none is empty");
+        }
         let padding = match padding.is_null() {
             true => 0.0,
             false => format.decode(&padding.array("paddingFill", format.bytes())?).re,

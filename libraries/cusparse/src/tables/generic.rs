@@ -10,6 +10,7 @@ use crate::dense::{self, Dense, IN_COLUMNS, IN_ROWS, VECTORS};
 use crate::handle::{Context, Operation};
 use crate::merge::{Gemm, PRODUCTS};
 use crate::multiply::Sample;
+use crate::rules::{self, Routine};
 use crate::sparse::{self, Indices, Sparse, Storage};
 use crate::status;
 use crate::vector::{SPARSE_VECTORS, Vector, Vectors};
@@ -30,7 +31,13 @@ fn with_matrices(operations: [i32; 2], [a, b, c]: [Handle; 3]) -> Operands {
     Ok(((Sparse::of("matA", a)?, operations[0]), [b, Dense::of_matrix("matC", c)?]))
 }
 
-fn product(operands: Operands, compute: i32) -> Result<Product> {
+/// `how` is the type to compute in, and the algorithm.
+fn computed_in(routine: Routine, a: Sparse, [b, c]: [Dense; 2], how: [i32; 2]) -> Result<Format> {
+    routine.check_algorithm(how[1], a.storage)?;
+    routine.computed_in(how[0], a.storage, [a.format, b.layout.format, c.layout.format])
+}
+
+fn product(routine: Routine, operands: Operands, how: [i32; 2]) -> Result<Product> {
     let (a, dense) = operands?;
     check_conjugates(a, dense[0])?;
     if a.1 != 0 && matches!(a.0.storage, Storage::Bsr(..)) {
@@ -39,17 +46,17 @@ fn product(operands: Operands, compute: i32) -> Result<Product> {
     if dense[0].is_conjugate && dense[0].layout.size[1] == 1 {
         unsupported!("`matB` cannot be conjugated when it is a single row");
     }
-    Product::new(a, dense, compute)
+    Product::new(a, dense, computed_in(routine, a.0, dense, how)?)
 }
 
-fn system(operands: Operands, compute: i32) -> Result<System> {
+fn system(operands: Operands, how: [i32; 2]) -> Result<System> {
     let (a, dense) = operands?;
     check_conjugates(a, dense[0])?;
     a.0.must_be(&[Storage::Csr, Storage::Coo], "CSR or COO")?;
     if dense[0].is_conjugate {
         unsupported!("the right-hand sides cannot be conjugated");
     }
-    System::new(a, dense, compute)
+    System::new(a, dense, computed_in(Routine::Solve, a.0, dense, how)?)
 }
 
 fn check_conjugates((a, operation): (Sparse, i32), b: Dense) -> Result {
@@ -62,6 +69,9 @@ fn check_conjugates((a, operation): (Sparse, i32), b: Dense) -> Result {
 fn blocks(sides: [i64; 2], order: i32) -> Result<Storage> {
     if sides.iter().any(|it| !(1..1 << 16).contains(it)) || !matches!(order, IN_COLUMNS | IN_ROWS) {
         refuse!("there are no blocks of {sides:?} in the order {order}");
+    }
+    if sides[0] != sides[1] {
+        refuse!("blocks must be square, and not {sides:?}");
     }
     Ok(Storage::Bsr(sides.map(|it| it as usize), order == IN_ROWS))
 }
@@ -91,7 +101,7 @@ exports! {
 
     [cusparseCreateDnVec: (), cusparseCreateConstDnVec: ()] (
         vector: Out<Handle>, size: i64, values: Address, format: i32,
-    ) => Dense::vector(size, values, Format::numbered("valueType", format)?)?.create(&VECTORS, vector);
+    ) => Dense::vector(size, values, rules::stored("valueType", format)?)?.create(&VECTORS, vector);
     cusparseDestroyDnVec(vector: Handle) => VECTORS.remove(vector).map(drop);
     cusparseDnVecSetValues(vector: Handle, values: Address) => VECTORS.with(vector, |it| it.layout.address = values);
     [cusparseDnVecGetValues: (), cusparseConstDnVecGetValues: ()] (vector: Handle, values: Out<Address>)
@@ -99,7 +109,7 @@ exports! {
     [cusparseCreateDnMat: (), cusparseCreateConstDnMat: ()] (
         matrix: Out<Handle>, rows: i64, cols: i64, ld: i64, values: Address, format: i32, order: i32,
     ) => {
-        let format = Format::numbered("valueType", format)?;
+        let format = rules::stored("valueType", format)?;
         Dense::matrix([rows, cols], (values, ld), format, order)?.create(&dense::MATRICES, matrix)
     };
     cusparseDestroyDnMat(matrix: Handle) => dense::MATRICES.remove(matrix).map(drop);
@@ -160,41 +170,45 @@ exports! {
 
     cusparseSpMV_bufferSize(
         handle: Handle, opA: i32, _alpha: Factor, matA: Handle, vecX: Handle, _beta: Factor, vecY: Handle, compute: i32,
-        _alg: i32, bytes: Out<usize>,
-    ) => product(with_vectors(opA, [matA, vecX, vecY]), compute).and_then(|_| buffer(handle, bytes));
+        alg: i32, bytes: Out<usize>,
+    ) => product(Routine::SpMV, with_vectors(opA, [matA, vecX, vecY]), [compute, alg])
+        .and_then(|_| buffer(handle, bytes));
     cusparseSpMV_preprocess(
         _handle: Handle, opA: i32, _alpha: Factor, matA: Handle, vecX: Handle, _beta: Factor, vecY: Handle,
-        compute: i32,
-    ) => product(with_vectors(opA, [matA, vecX, vecY]), compute).map(drop);
+        compute: i32, alg: i32,
+    ) => product(Routine::SpMV, with_vectors(opA, [matA, vecX, vecY]), [compute, alg]).map(drop);
     cusparseSpMV(
         handle: Handle, opA: i32, alpha: Factor, matA: Handle, vecX: Handle, beta: Factor, vecY: Handle, compute: i32,
-    ) => product(with_vectors(opA, [matA, vecX, vecY]), compute)?.submit(handle, [alpha, beta]);
+        alg: i32,
+    ) => product(Routine::SpMV, with_vectors(opA, [matA, vecX, vecY]), [compute, alg])?.submit(handle, [alpha, beta]);
 
     cusparseSpMM_bufferSize(
         handle: Handle, opA: i32, opB: i32, _alpha: Factor, matA: Handle, matB: Handle, _beta: Factor, matC: Handle,
-        compute: i32, _alg: i32, bytes: Out<usize>,
-    ) => product(with_matrices([opA, opB], [matA, matB, matC]), compute).and_then(|_| buffer(handle, bytes));
+        compute: i32, alg: i32, bytes: Out<usize>,
+    ) => product(Routine::SpMM, with_matrices([opA, opB], [matA, matB, matC]), [compute, alg])
+        .and_then(|_| buffer(handle, bytes));
     cusparseSpMM_preprocess(
         _handle: Handle, opA: i32, opB: i32, _alpha: Factor, matA: Handle, matB: Handle, _beta: Factor, matC: Handle,
-        compute: i32,
-    ) => product(with_matrices([opA, opB], [matA, matB, matC]), compute).map(drop);
+        compute: i32, alg: i32,
+    ) => product(Routine::SpMM, with_matrices([opA, opB], [matA, matB, matC]), [compute, alg]).map(drop);
     cusparseSpMM(
         handle: Handle, opA: i32, opB: i32, alpha: Factor, matA: Handle, matB: Handle, beta: Factor, matC: Handle,
-        compute: i32,
-    ) => product(with_matrices([opA, opB], [matA, matB, matC]), compute)?.submit(handle, [alpha, beta]);
+        compute: i32, alg: i32,
+    ) => product(Routine::SpMM, with_matrices([opA, opB], [matA, matB, matC]), [compute, alg])?
+        .submit(handle, [alpha, beta]);
 
     cusparseSDDMM_bufferSize(
         handle: Handle, opA: i32, opB: i32, _alpha: Factor, matA: Handle, matB: Handle, _beta: Factor, matC: Handle,
-        compute: i32, _alg: i32, bytes: Out<usize>,
-    ) => Sample::new([opA, opB], [matA, matB, matC], compute).and_then(|_| buffer(handle, bytes));
+        compute: i32, alg: i32, bytes: Out<usize>,
+    ) => Sample::new([opA, opB], [matA, matB, matC], [compute, alg]).and_then(|_| buffer(handle, bytes));
     cusparseSDDMM_preprocess(
         _handle: Handle, opA: i32, opB: i32, _alpha: Factor, matA: Handle, matB: Handle, _beta: Factor, matC: Handle,
-        compute: i32,
-    ) => Sample::new([opA, opB], [matA, matB, matC], compute).map(drop);
+        compute: i32, alg: i32,
+    ) => Sample::new([opA, opB], [matA, matB, matC], [compute, alg]).map(drop);
     cusparseSDDMM(
         handle: Handle, opA: i32, opB: i32, alpha: Factor, matA: Handle, matB: Handle, beta: Factor, matC: Handle,
-        compute: i32,
-    ) => Sample::new([opA, opB], [matA, matB, matC], compute)?.submit(handle, [alpha, beta]);
+        compute: i32, alg: i32,
+    ) => Sample::new([opA, opB], [matA, matB, matC], [compute, alg])?.submit(handle, [alpha, beta]);
 
     [
         cusparseSpSV_createDescr: (), cusparseSpSM_createDescr: (), cusparseCreateBsrsv2Info: (),
@@ -205,52 +219,52 @@ exports! {
         cusparseDestroyBsrsm2Info: (),
     ] (descr: Handle) => ANALYSES.remove(descr).map(drop);
     cusparseSpSV_bufferSize(
-        handle: Handle, opA: i32, _alpha: Factor, matA: Handle, vecX: Handle, vecY: Handle, compute: i32, _alg: i32,
+        handle: Handle, opA: i32, _alpha: Factor, matA: Handle, vecX: Handle, vecY: Handle, compute: i32, alg: i32,
         _analysis: Handle, bytes: Out<usize>,
-    ) => system(with_vectors(opA, [matA, vecX, vecY]), compute).and_then(|_| buffer(handle, bytes));
+    ) => system(with_vectors(opA, [matA, vecX, vecY]), [compute, alg]).and_then(|_| buffer(handle, bytes));
     cusparseSpSV_analysis(
-        _handle: Handle, opA: i32, _alpha: Factor, matA: Handle, vecX: Handle, vecY: Handle, compute: i32, _alg: i32,
+        _handle: Handle, opA: i32, _alpha: Factor, matA: Handle, vecX: Handle, vecY: Handle, compute: i32, alg: i32,
         analysis: Handle,
-    ) => system(with_vectors(opA, [matA, vecX, vecY]), compute)?.analyse(analysis);
+    ) => system(with_vectors(opA, [matA, vecX, vecY]), [compute, alg])?.analyse(analysis);
     cusparseSpSV_solve(
-        handle: Handle, opA: i32, alpha: Factor, matA: Handle, vecX: Handle, vecY: Handle, compute: i32, _alg: i32,
+        handle: Handle, opA: i32, alpha: Factor, matA: Handle, vecX: Handle, vecY: Handle, compute: i32, alg: i32,
         analysis: Handle,
-    ) => system(with_vectors(opA, [matA, vecX, vecY]), compute)?.submit(handle, alpha, analysis);
+    ) => system(with_vectors(opA, [matA, vecX, vecY]), [compute, alg])?.submit(handle, alpha, analysis);
     cusparseSpSM_bufferSize(
         handle: Handle, opA: i32, opB: i32, _alpha: Factor, matA: Handle, matB: Handle, matC: Handle, compute: i32,
-        _alg: i32, _analysis: Handle, bytes: Out<usize>,
-    ) => system(with_matrices([opA, opB], [matA, matB, matC]), compute).and_then(|_| buffer(handle, bytes));
+        alg: i32, _analysis: Handle, bytes: Out<usize>,
+    ) => system(with_matrices([opA, opB], [matA, matB, matC]), [compute, alg]).and_then(|_| buffer(handle, bytes));
     cusparseSpSM_analysis(
         _handle: Handle, opA: i32, opB: i32, _alpha: Factor, matA: Handle, matB: Handle, matC: Handle, compute: i32,
-        _alg: i32, analysis: Handle,
-    ) => system(with_matrices([opA, opB], [matA, matB, matC]), compute)?.analyse(analysis);
+        alg: i32, analysis: Handle,
+    ) => system(with_matrices([opA, opB], [matA, matB, matC]), [compute, alg])?.analyse(analysis);
     cusparseSpSM_solve(
         handle: Handle, opA: i32, opB: i32, alpha: Factor, matA: Handle, matB: Handle, matC: Handle, compute: i32,
-        _alg: i32, analysis: Handle,
-    ) => system(with_matrices([opA, opB], [matA, matB, matC]), compute)?.submit(handle, alpha, analysis);
+        alg: i32, analysis: Handle,
+    ) => system(with_matrices([opA, opB], [matA, matB, matC]), [compute, alg])?.submit(handle, alpha, analysis);
 
     cusparseSpGEMM_createDescr(descr: Out<Handle>) => descr.set("descr", PRODUCTS.add(Mutex::new(false)));
     cusparseSpGEMM_destroyDescr(descr: Handle) => PRODUCTS.remove(descr).map(drop);
     cusparseSpGEMM_workEstimation(
         handle: Handle, opA: i32, opB: i32, _alpha: Factor, matA: Handle, matB: Handle, _beta: Factor, matC: Handle,
-        compute: i32, _alg: i32, _descriptor: Handle, bytes: Out<usize>,
-    ) => Gemm::new([opA, opB], [matA, matB, matC], compute).and_then(|_| buffer(handle, bytes));
+        compute: i32, alg: i32, _descriptor: Handle, bytes: Out<usize>,
+    ) => Gemm::new([opA, opB], [matA, matB, matC], [compute, alg]).and_then(|_| buffer(handle, bytes));
     cusparseSpGEMM_compute(
         handle: Handle, opA: i32, opB: i32, _alpha: Factor, matA: Handle, matB: Handle, _beta: Factor, matC: Handle,
-        compute: i32, _alg: i32, descriptor: Handle, bytes: Out<usize>, given: Address,
+        compute: i32, alg: i32, descriptor: Handle, bytes: Out<usize>, given: Address,
     ) => {
-        let gemm = Gemm::new([opA, opB], [matA, matB, matC], compute)?;
+        let gemm = Gemm::new([opA, opB], [matA, matB, matC], [compute, alg])?;
         if given.is_null() { buffer(handle, bytes) } else { gemm.count(handle, matC, descriptor) }
     };
     cusparseSpGEMM_copy(
         handle: Handle, opA: i32, opB: i32, alpha: Factor, matA: Handle, matB: Handle, beta: Factor, matC: Handle,
-        compute: i32, _alg: i32, descriptor: Handle,
-    ) => Gemm::new([opA, opB], [matA, matB, matC], compute)?.submit(handle, [alpha, beta], descriptor);
+        compute: i32, alg: i32, descriptor: Handle,
+    ) => Gemm::new([opA, opB], [matA, matB, matC], [compute, alg])?.submit(handle, [alpha, beta], descriptor);
 
     [cusparseCreateSpVec: (), cusparseCreateConstSpVec: ()] (
         vector: Out<Handle>, size: i64, nnz: i64, indices: Address, values: Address, kind: i32, base: i32, format: i32,
     ) => {
-        let values = (values, Format::numbered("valueType", format)?);
+        let values = (values, rules::stored("valueType", format)?);
         Vector::create(vector, [size, nnz], Indices::new(indices, kind, base)?, values)
     };
     cusparseDestroySpVec(vector: Handle) => SPARSE_VECTORS.remove(vector).map(drop);

@@ -1,11 +1,12 @@
 //! The functions from before the generic API.
 
 use gantry_dense::{C32, C64, Scalar};
+use gantry_library::refuse;
 
 use super::*;
 use crate::legacy::{self, DESCRIPTIONS, Property, blocks, columns, described, plain, vector};
 use crate::sparse::Sparse;
-use crate::{merge, solve};
+use crate::{merge, rules, solve};
 
 const NO_VALUES: Address = Address(0);
 /// For a function that touches only indices.
@@ -21,9 +22,12 @@ fn bsr<T: Scalar>(
     described(("A", description), (blocks(modes[0], modes[1])?, T::FORMAT), sizes, at)
 }
 
-fn untransposed(operation: i32) -> Result<i32> {
+fn untransposed(a: Sparse, operation: i32) -> Result<(Sparse, i32)> {
     match operation {
-        0 => Ok(0),
+        _ if a.size() == a.lines && a.stored > 0 => {
+            refuse!("a product needs blocks of more than one element")
+        }
+        0 => Ok((a, 0)),
         _ => gantry_library::unsupported!("a product does not transpose a BSR matrix"),
     }
 }
@@ -72,9 +76,12 @@ exports! {
     ) => buffer(handle, bytes);
     cusparseCsr2cscEx2(
         handle: Handle, m: i32, n: i32, nnz: i32, csrVal: Address, csrRowPtr: Address, csrColInd: Address,
-        cscVal: Address, cscColPtr: Address, cscRowInd: Address, valType: i32, copyValues: i32, base: i32,
+        cscVal: Address, cscColPtr: Address, cscRowInd: Address, valType: i32, copyValues: i32, base: i32, alg: i32,
     ) => {
-        let format = Format::numbered("valType", valType)?;
+        let format = rules::stored("valType", valType)?;
+        if alg != 1 || format == Format::I32 {
+            refuse!("`alg` must be `CUSPARSE_CSR2CSC_ALG1`, and `valType` no 32-bit integer");
+        }
         let csr = plain(Csr, format, [m, n, nnz], [csrRowPtr, csrColInd, csrVal], base)?;
         let csc = plain(Csc, format, [m, n, nnz], [cscColPtr, cscRowInd, cscVal], base)?;
         convert::to_columns(handle, [csr, csc], flag("copyValues", copyValues)?)
@@ -115,7 +122,7 @@ exports! {
     ) => {
         let a = bsr::<T>(descrA, [block, dirA], [mb, nb, nnzb], [RowPtr, ColInd, Val])?;
         let dense = [vector("x", T::FORMAT, a.size()[1], x)?, vector("y", T::FORMAT, a.size()[0], y)?];
-        Product::new((a, untransposed(transA)?), dense, T::FORMAT as i32)?.submit(handle, [alpha, beta])
+        Product::new(untransposed(a, transA)?, dense, T::FORMAT)?.submit(handle, [alpha, beta])
     };
     [cusparseSbsrmm: f32, cusparseDbsrmm: f64, cusparseCbsrmm: C32, cusparseZbsrmm: C64] (
         handle: Handle, dirA: i32, transA: i32, transB: i32, mb: i32, n: i32, kb: i32, nnzb: i32, alpha: Factor,
@@ -123,9 +130,12 @@ exports! {
         C: Address, ldc: i32,
     ) => {
         let a = bsr::<T>(descrA, [block, dirA], [mb, kb, nnzb], [RowPtr, ColInd, Val])?;
+        if transB == 2 {
+            refuse!("`bsrmm` cannot conjugate `B`");
+        }
         let b = columns("B", T::FORMAT, [a.size()[1], size("n", n)?], (B, ldb), transB)?;
         let c = columns("C", T::FORMAT, [a.size()[0], size("n", n)?], (C, ldc), 0)?;
-        Product::new((a, untransposed(transA)?), [b, c], T::FORMAT as i32)?.submit(handle, [alpha, beta])
+        Product::new(untransposed(a, transA)?, [b, c], T::FORMAT)?.submit(handle, [alpha, beta])
     };
     [
         cusparseSbsrsv2_bufferSize: f32, cusparseDbsrsv2_bufferSize: f64, cusparseCbsrsv2_bufferSize: C32,
@@ -167,7 +177,7 @@ exports! {
     ) => {
         let a = bsr::<T>(descrA, [block, dirA], [mb, mb, nnzb], [RowPtr, ColInd, Val])?;
         let dense = [vector("f", T::FORMAT, a.size()[1], f)?, vector("x", T::FORMAT, a.size()[0], x)?];
-        System::new((a, transA), dense, T::FORMAT as i32)?.submit(handle, alpha, info)
+        System::new((a, transA), dense, T::FORMAT)?.submit(handle, alpha, info)
     };
     [cusparseSbsrsm2_solve: f32, cusparseDbsrsm2_solve: f64, cusparseCbsrsm2_solve: C32, cusparseZbsrsm2_solve: C64] (
         handle: Handle, dirA: i32, transA: i32, transXY: i32, mb: i32, n: i32, nnzb: i32, alpha: Factor, descrA: Handle,
@@ -178,7 +188,7 @@ exports! {
         let sides = [a.size()[0], size("n", n)?];
         let b = columns("B", T::FORMAT, sides, (B, ldb), transXY)?;
         let x = columns("X", T::FORMAT, sides, (X, ldx), transXY.min(1))?;
-        System::new((a, transA), [b, x], T::FORMAT as i32)?.submit(handle, alpha, info)
+        System::new((a, transA), [b, x], T::FORMAT)?.submit(handle, alpha, info)
     };
     [cusparseXbsrsv2_zeroPivot: (), cusparseXbsrsm2_zeroPivot: ()] (handle: Handle, info: Handle, position: Out<i32>)
         => solve::zero_pivot(handle, info, position);

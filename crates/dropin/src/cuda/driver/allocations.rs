@@ -88,14 +88,18 @@ exports! {
         cuMemPoolCreate @11020 (out: Out<Id>, properties: In<PoolProperties>, _capture: NoCapture)
             => pool::create(out, properties.0);
         cuMemPoolDestroy @11020 (pool: Handle<Pool>) => pool::destroy(pool);
-        cuMemPoolGetAttribute @11020 (pool: Handle<Pool>, attribute: u32, out: Out<u8>)
-            => pool::attribute(&pool, attribute as usize, out);
-        cuMemPoolSetAttribute @11020 (pool: Handle<Pool>, attribute: u32, value: Out<u8>)
-            => pool::set_attribute(&pool, attribute as usize, value);
-        cuMemPoolGetAccess @11020 (out: Out<i32>, pool: Handle<Pool>, from: In<Location>)
-            => out.set(pool::access(&pool, from.0)?);
-        cuMemPoolSetAccess @11020 (pool: Handle<Pool>, wishes: Array<PoolAccess>, count: usize)
-            => pool::set_access(&pool, wishes, count);
+        cuMemPoolGetAttribute @11020 (
+            pool: Handle<Pool>, attribute: u32, out: Out<u8>, _capture: NoCapture,
+        ) => pool::attribute(&pool, attribute as usize, out);
+        cuMemPoolSetAttribute @11020 (
+            pool: Handle<Pool>, attribute: u32, value: Out<u8>, _capture: NoCapture,
+        ) => pool::set_attribute(&pool, attribute as usize, value);
+        cuMemPoolGetAccess @11020 (
+            out: Out<i32>, pool: Handle<Pool>, from: In<Location>, _capture: NoCapture,
+        ) => out.set(pool::access(&pool, from.0)?);
+        cuMemPoolSetAccess @11020 (
+            pool: Handle<Pool>, wishes: Array<PoolAccess>, count: usize, _capture: NoCapture,
+        ) => pool::set_access(&pool, wishes, count);
         cuMemPoolTrimTo @11020 (_pool: Handle<Pool>, _keep: u64, _capture: NoCapture) => Ok(());
         cuDeviceGraphMemTrim @11040 (device: Ordinal) => pool::trim_graph_memory(device);
         cuDeviceGetGraphMemAttribute @11040 (device: Ordinal, attribute: u32, out: Out<u64>)

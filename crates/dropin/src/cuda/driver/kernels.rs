@@ -82,39 +82,39 @@ exports! {
         cuLinkDestroy @5050 (link: Handle<Link>) => link.destroy();
 
         // Kernels
-        cuFuncGetAttribute @2020 (out: Out<i32>, attribute: u32, kernel: Kernel)
-            => function::attribute(out, attribute, &kernel);
-        cuFuncSetAttribute @9000 (kernel: Kernel, attribute: u32, value: i32)
-            => function::set_attribute(&kernel, attribute, value);
-        cuFuncSetCacheConfig @3000 (_kernel: Kernel, choice: u32) => function::prefer(choice, 3);
-        cuFuncSetSharedMemConfig @4020 (_kernel: Kernel, choice: u32)
+        cuFuncGetAttribute @2020 (out: Out<i32>, attribute: u32, kernel: OfFunction)
+            => function::attribute(out, attribute, &kernel.0);
+        cuFuncSetAttribute @9000 (kernel: OfFunction, attribute: u32, value: i32)
+            => function::set_attribute(&kernel.0, attribute, value);
+        cuFuncSetCacheConfig @3000 (_kernel: OfFunction, choice: u32) => function::prefer(choice, 3);
+        cuFuncSetSharedMemConfig @4020 (_kernel: OfFunction, choice: u32)
             => function::prefer(choice, 2);
-        cuFuncGetName @12030 (out: Out<Address>, kernel: Kernel)
-            => out.set(function::name(&kernel));
+        cuFuncGetName @12030 (out: Out<Address>, kernel: OfFunction)
+            => out.set(function::name(&kernel.0));
         cuFuncGetParamInfo @12040 (
-            kernel: Kernel, index: usize, offset: Out<usize>, size: Option<Out<usize>>,
-        ) => function::parameter(&kernel, index, offset, size);
-        cuFuncGetModule @11000 (out: Out<Id>, kernel: Kernel)
-            => out.set(module::handle_of(kernel.module()));
-        cuFuncIsLoaded @12040 (out: Out<u32>, _kernel: Kernel) => out.set(1);
-        cuFuncLoad @12040 (_kernel: Kernel) => Ok(());
-        cuKernelGetFunction @12000 (out: Out<Id>, kernel: Kernel)
-            => out.set(function::function_of(&kernel).id);
+            kernel: OfFunction, index: usize, offset: Out<usize>, size: Option<Out<usize>>,
+        ) => function::parameter(&kernel.0, index, offset, size);
+        cuFuncGetModule @11000 (out: Out<Id>, kernel: OfFunction)
+            => out.set(module::handle_of(kernel.0.module()));
+        cuFuncIsLoaded @12040 (out: Out<u32>, _kernel: OfFunction) => out.set(1);
+        cuFuncLoad @12040 (_kernel: OfFunction) => Ok(());
+        cuKernelGetFunction @12000 (out: Out<Id>, kernel: OfLibrary, api: Api)
+            => out.set(function::function_of(&function::resolve(kernel.0, || Current::get(api))?).id);
         cuKernelGetLibrary @12050 (out: Out<Id>, kernel: Handle<LibraryKernel>)
             => out.set(kernel.library);
-        cuKernelGetName @12030 (out: Out<Address>, kernel: Id, api: Api)
-            => out.set(function::name(&function::anywhere(kernel, api)?));
+        cuKernelGetName @12030 (out: Out<Address>, kernel: OfLibrary, api: Api)
+            => out.set(function::name(&function::anywhere(kernel.0, api)?));
         cuKernelGetParamInfo @12040 (
-            kernel: Id, index: usize, offset: Out<usize>, size: Option<Out<usize>>, api: Api,
-        ) => function::parameter(&function::anywhere(kernel, api)?, index, offset, size);
+            kernel: OfLibrary, index: usize, offset: Out<usize>, size: Option<Out<usize>>, api: Api,
+        ) => function::parameter(&function::anywhere(kernel.0, api)?, index, offset, size);
         cuKernelGetAttribute @12000 (
-            out: Out<i32>, attribute: u32, kernel: Id, device: Ordinal, api: Api,
-        ) => function::attribute(out, attribute, &function::on_device(kernel, device, api)?);
+            out: Out<i32>, attribute: u32, kernel: OfLibrary, device: Ordinal, api: Api,
+        ) => function::attribute(out, attribute, &function::on_device(kernel.0, device, api)?);
         cuKernelSetAttribute @12000 (
-            attribute: u32, value: i32, kernel: Id, device: Ordinal, api: Api,
-        ) => function::set_device_attribute(kernel, (attribute, value), device, api);
-        cuKernelSetCacheConfig @12000 (kernel: Id, choice: u32, device: Ordinal, api: Api)
-            => function::on_device(kernel, device, api).and(function::prefer(choice, 3));
+            attribute: u32, value: i32, kernel: OfLibrary, device: Ordinal, api: Api,
+        ) => function::set_device_attribute(kernel.0, (attribute, value), device, api);
+        cuKernelSetCacheConfig @12000 (kernel: OfLibrary, choice: u32, device: Ordinal, api: Api)
+            => function::on_device(kernel.0, device, api).and(function::prefer(choice, 3));
         cuOccupancyMaxActiveBlocksPerMultiprocessor @6050 (
             out: Out<u32>, kernel: Kernel, threads: i32, shared: u64,
         ) => function::resident_blocks(out, &kernel, threads, shared, 0);

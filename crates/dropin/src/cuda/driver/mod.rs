@@ -19,7 +19,7 @@ use super::copy::{Direction, Submit};
 use super::device::Ordinal;
 use super::event::Event;
 use super::executable::Executable;
-use super::function::{LibraryKernel, SharedForBlock};
+use super::function::{LibraryKernel, OfFunction, OfLibrary, SharedForBlock};
 use super::graph::{EdgeData, Graph};
 use super::jit_log::JitLog;
 use super::link::Link;

@@ -11,8 +11,8 @@ exports! {
     implemented {
         // Virtual memory
         cuMemAddressReserve @10020 (
-            out: Out<Address>, bytes: u64, align: u64, _hint: Address, flags: u64,
-        ) => virtual_memory::reserve(out, bytes, align, flags);
+            out: Out<Address>, bytes: u64, align: u64, wish: Address, flags: u64,
+        ) => virtual_memory::reserve(out, bytes, align, wish, flags);
         cuMemAddressFree @10020 (address: Address, bytes: u64)
             => Ok(raw::virtual_memory::unreserve(address.0, bytes)?);
         cuMemGetAllocationGranularity @10020 (
@@ -59,12 +59,12 @@ exports! {
 
         // Pools
         cuMemPoolExportToShareableHandle @11020 (
-            out: Out<i32>, pool: Handle<Pool>, kind: i32, flags: u64,
+            out: Out<i32>, pool: Handle<Pool>, kind: i32, flags: u64, _capture: NoCapture,
         ) => pool::export(out, &pool, kind, flags);
         cuMemPoolImportFromShareableHandle @11020 (
             out: Out<Id>, descriptor: Address, kind: i32, flags: u64,
         ) => pool::import(out, descriptor, kind, flags);
-        cuMemPoolExportPointer @11020 (out: Out<Ticket>, address: Address)
+        cuMemPoolExportPointer @11020 (out: Out<Ticket>, address: Address, _capture: NoCapture)
             => sharing::export(out, address, true);
         cuMemPoolImportPointer @11020 (out: Out<Address>, pool: Handle<Pool>, ticket: In<Ticket>)
             => pool::import_pointer(out, &pool, ticket.0);

@@ -72,9 +72,10 @@ exports! {
             => out.set(DriverSampler::of(objects::find(context, handle, Sort::Texture)?.sampler));
         cuTexObjectGetResourceViewDesc @5000 (out: Out<View>, handle: u64, context: Current)
             => out.set(objects::find(context, handle, Sort::Texture)?.view()?);
-        cuSurfObjectCreate @5000 (out: Out<u64>, resource: In<Resource>, context: Current, api: Api)
-            => objects::create(out, context, resource.0.source(api)?, None, None);
-        cuSurfObjectDestroy @5000 (handle: u64, context: Current)
+        cuSurfObjectCreate @5000 (
+            out: Out<u64>, resource: In<Resource>, context: Current, api: Api, _capture: NoCapture,
+        ) => objects::create(out, context, resource.0.source(api)?, None, None);
+        cuSurfObjectDestroy @5000 (handle: u64, context: Current, _capture: NoCapture)
             => objects::destroy(context, handle, Sort::Surface);
         cuSurfObjectGetResourceDesc @5000 (
             out: Out<Resource>, handle: u64, context: Current, api: Api,

@@ -72,14 +72,18 @@ exports! {
         cudaMemPoolCreate(out: Out<Id>, properties: In<PoolProperties>, _capture: NoCapture)
             => pool::create(out, properties.0);
         cudaMemPoolDestroy(pool: Handle<Pool>) => pool::destroy(pool);
-        cudaMemPoolGetAttribute(pool: Handle<Pool>, attribute: u32, out: Out<u8>)
-            => pool::attribute(&pool, attribute as usize, out);
-        cudaMemPoolSetAttribute(pool: Handle<Pool>, attribute: u32, value: Out<u8>)
-            => pool::set_attribute(&pool, attribute as usize, value);
-        cudaMemPoolGetAccess(out: Out<i32>, pool: Handle<Pool>, from: In<Location>)
-            => out.set(pool::access(&pool, from.0)?);
-        cudaMemPoolSetAccess(pool: Handle<Pool>, wishes: Array<PoolAccess>, count: usize)
-            => pool::set_access(&pool, wishes, count);
+        cudaMemPoolGetAttribute(
+            pool: Handle<Pool>, attribute: u32, out: Out<u8>, _capture: NoCapture,
+        ) => pool::attribute(&pool, attribute as usize, out);
+        cudaMemPoolSetAttribute(
+            pool: Handle<Pool>, attribute: u32, value: Out<u8>, _capture: NoCapture,
+        ) => pool::set_attribute(&pool, attribute as usize, value);
+        cudaMemPoolGetAccess(
+            out: Out<i32>, pool: Handle<Pool>, from: In<Location>, _capture: NoCapture,
+        ) => out.set(pool::access(&pool, from.0)?);
+        cudaMemPoolSetAccess(
+            pool: Handle<Pool>, wishes: Array<PoolAccess>, count: usize, _capture: NoCapture,
+        ) => pool::set_access(&pool, wishes, count);
         cudaMemPoolTrimTo(_pool: Handle<Pool>, _keep: u64, _capture: NoCapture) => Ok(());
         cudaDeviceGraphMemTrim(device: Ordinal) => pool::trim_graph_memory(device);
         cudaDeviceGetGraphMemAttribute(device: Ordinal, attribute: u32, out: Out<u64>)

@@ -17,12 +17,13 @@ exports! {
         cudaIpcGetEventHandle(out: Out<Ticket>, event: Handle<Event>) => out.set(event.0.export()?);
         cudaIpcOpenEventHandle(out: Out<Id>, ticket: Ticket, context: Current)
             => event::open(out, ticket, context);
-        cudaMemPoolExportToShareableHandle(out: Out<i32>, pool: Handle<Pool>, kind: i32, flags: u32)
-            => pool::export(out, &pool, kind, flags.into());
+        cudaMemPoolExportToShareableHandle(
+            out: Out<i32>, pool: Handle<Pool>, kind: i32, flags: u32, _capture: NoCapture,
+        ) => pool::export(out, &pool, kind, flags.into());
         cudaMemPoolImportFromShareableHandle(
             out: Out<Id>, descriptor: Address, kind: i32, flags: u32, _context: Current,
         ) => pool::import(out, descriptor, kind, flags.into());
-        cudaMemPoolExportPointer(out: Out<Ticket>, address: Address)
+        cudaMemPoolExportPointer(out: Out<Ticket>, address: Address, _capture: NoCapture)
             => sharing::export(out, address, true);
         cudaMemPoolImportPointer(out: Out<Address>, pool: Handle<Pool>, ticket: In<Ticket>)
             => pool::import_pointer(out, &pool, ticket.0);

@@ -95,9 +95,10 @@ exports! {
             => out.set(RuntimeSampler::of(objects::find(context, handle, Sort::Texture)?.sampler));
         cudaGetTextureObjectResourceViewDesc(out: Out<View>, handle: u64, context: Current)
             => out.set(objects::find(context, handle, Sort::Texture)?.view()?);
-        cudaCreateSurfaceObject(out: Out<u64>, resource: In<Resource>, context: Current, api: Api)
-            => objects::create(out, context, resource.0.source(api)?, None, None);
-        cudaDestroySurfaceObject(handle: u64, context: Current)
+        cudaCreateSurfaceObject(
+            out: Out<u64>, resource: In<Resource>, context: Current, api: Api, _capture: NoCapture,
+        ) => objects::create(out, context, resource.0.source(api)?, None, None);
+        cudaDestroySurfaceObject(handle: u64, context: Current, _capture: NoCapture)
             => objects::destroy(context, handle, Sort::Surface);
         cudaGetSurfaceObjectResourceDesc(
             out: Out<Resource>, handle: u64, context: Current, api: Api,

@@ -14,9 +14,8 @@ const LAYERED: u32 = 1;
 const SURFACE: u32 = 2;
 const CUBEMAP: u32 = 4;
 const GATHER: u32 = 8;
-const COLOR_ATTACHMENT: u32 = 0x20;
-/// Depth, sparse, deferred and video arrays.
-const UNSUPPORTED_FLAGS: u32 = 0x1d0;
+/// Depth, colour attachment, sparse, deferred and video arrays.
+const UNSUPPORTED_FLAGS: u32 = 0x1f0;
 
 pub struct CudaArray {
     pub array: Array,
@@ -40,12 +39,12 @@ impl From<structs::Extent> for [u64; 3] {
 
 fn shape(format: Format, size: [u64; 3], flags: u32) -> Result<ArrayShape> {
     if flags & UNSUPPORTED_FLAGS != 0 {
-        refuse!(Cause::UNSUPPORTED, "gantry has no depth, sparse, deferred or video arrays");
+        refuse!(
+            Cause::UNSUPPORTED,
+            "gantry has no arrays for graphics or video, and no sparse or deferred ones"
+        );
     }
-    crate::cuda::check_flags(
-        flags,
-        (LAYERED | SURFACE | CUBEMAP | GATHER | COLOR_ATTACHMENT).into(),
-    )?;
+    crate::cuda::check_flags(flags, (LAYERED | SURFACE | CUBEMAP | GATHER).into())?;
     let [is_layered, is_for_surfaces, is_cubemap, is_for_gathers] =
         [LAYERED, SURFACE, CUBEMAP, GATHER].map(|flag| flags & flag != 0);
     Ok(ArrayShape { format, size, is_layered, is_cubemap, is_for_surfaces, is_for_gathers })
@@ -183,8 +182,11 @@ pub fn rectangle(
     kind: Direction,
 ) -> Result<Transfer> {
     let extent = Extent { width, height, depth: 1 };
-    let copy = transfer([to, from], extent, kind, |array, x, y| array.place([x, y, 0], extent))?;
-    Ok(copy)
+    if width > 0 && height > 0 && [&to, &from].iter().any(|it| matches!(it, CopySide::Plain(_, 0)))
+    {
+        refuse!("the pitch is 0, and a row has {width} bytes");
+    }
+    transfer([to, from], extent, kind, |array, x, y| array.place([x, y, 0], extent))
 }
 
 /// A copy of `bytes` that run on from one row of an array into the next.

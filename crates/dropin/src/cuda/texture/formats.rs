@@ -109,11 +109,12 @@ pub fn driver_code(format: Format) -> u32 {
     )
 }
 
-/// `None` leaves an array its own format.
-pub fn view_format(code: u32) -> Result<Option<Format>> {
-    let Some(number) = (code as usize).checked_sub(1) else { return Ok(None) };
+pub fn view_format(code: u32) -> Result<Format> {
+    let Some(number) = (code as usize).checked_sub(1) else {
+        refuse!("a view must state its format, even where that is its array's");
+    };
     match PLAIN.get(number / 3) {
-        Some(&(_, kind, bits)) => Ok(Some(Format { kind, bits, channels: CHANNELS[number % 3] })),
+        Some(&(_, kind, bits)) => Ok(Format { kind, bits, channels: CHANNELS[number % 3] }),
         None if code <= 0x22 => Err(exotic()),
         None => refuse!("there is no format of view {code:#x}"),
     }

@@ -114,6 +114,6 @@ pub struct View {
 impl View {
     pub fn view(self) -> Result<texture::View> {
         let Self { format, size, levels, layers } = self;
-        Ok(texture::View { format: view_format(format)?, size, levels, layers })
+        Ok(texture::View { format: Some(view_format(format)?), size, levels, layers })
     }
 }

@@ -3,7 +3,7 @@
 use gantry_core::texture::{AddressMode, Sampler};
 
 use super::{DriverSampler, RuntimeSampler};
-use crate::cuda::check_flags;
+use crate::cuda::{check_flags, check_reserved};
 use crate::edge::{Result, refuse};
 
 /// In the order of their numbers.
@@ -71,6 +71,7 @@ impl DriverSampler {
     pub fn sampler(self) -> Result<Sampler> {
         let known = READ_AS_INTEGER | NORMALIZED_COORDINATES | SRGB | EXACT_LEVELS | SEAMLESS;
         check_flags(self.flags, known.into())?;
+        check_reserved("the texture's description", &self.reserved)?;
         let has = |flag: u32| self.flags & flag != 0;
         Ok(Sampler {
             address_modes: address_modes(self.addressMode)?,
