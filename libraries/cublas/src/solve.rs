@@ -26,6 +26,10 @@ fn submit(
     problem: impl Fn(Run<'_>, usize) -> Outcome + Send + Sync + 'static,
 ) -> Result {
     let (batch, [rows, columns]) = (Batch::listed(count.into())?, a.size);
+    // cuBLAS then writes no `info`.
+    if a.size.contains(&0) {
+        return Ok(());
+    }
     blas.stream.submit(move |run| batch.each(run, [rows, columns, columns], &|it| problem(run, it)))
 }
 

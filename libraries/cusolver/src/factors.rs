@@ -1,6 +1,8 @@
 //! The calls that factor a matrix, and those that use its factors.
+//!
+//! As in cuSOLVER, some write no `info` for an empty problem.
 
-use gantry_dense::{Format, Layout, Matrix, Scalar, factor_lu, factor_qr, in_scalar_for};
+use gantry_dense::{C64, Format, Layout, Matrix, Scalar, factor_lu, factor_qr, in_scalar_for};
 use gantry_dense::{solve_triangular, swap_rows};
 use gantry_library::Access::{Peek, Read, Update, Write};
 use gantry_library::{Access, Address, Handle, Outcome, Result, Run, Stop, refuse};
@@ -8,7 +10,7 @@ use gantry_library::{Access, Address, Handle, Outcome, Result, Run, Stop, refuse
 use crate::arguments::{flag, operation, size, submit, vector};
 use crate::cholesky::{self, conjugate_if};
 use crate::indefinite;
-use crate::reflectors::{Owned, apply_q, identity};
+use crate::reflectors::{Owned, apply_q, built, identity};
 
 /// An array of pivots, and whether they have 32 or 64 bits.
 pub type Pivots = (Address, Format);
@@ -64,6 +66,13 @@ fn triangle<T: Scalar>(run: Run<'_>, a: Layout, access: Access, own: Matrix<'_, 
     Ok(())
 }
 
+/// Fills the lower triangle with NaNs, from so many rows under the diagonal. cuSOLVER works there.
+pub fn spoil_lower(run: Run<'_>, a: Layout, below: usize) -> Outcome {
+    let size = [a.size[0].saturating_sub(below); 2];
+    let nans = built(size, |_, _| C64::new(f64::NAN, f64::NAN))?;
+    triangle(run, Layout { size, ..a.offset(below as i64 * a.steps[0]) }, Write, nans.view())
+}
+
 pub fn as_lower(a: Layout, is_upper: bool) -> Layout {
     if is_upper { a.transposed() } else { a }
 }
@@ -107,6 +116,9 @@ pub fn getrs(
         Ok(0)
     }
     let how = operation(trans)?;
+    if b.size.contains(&0) {
+        return Ok(());
+    }
     submit(handle, (info, 1), move |run, _| {
         in_scalar_for!(a.format, work(run, [a, b], pivots, how))
     })
@@ -128,9 +140,13 @@ pub fn potrf(handle: Handle, uplo: i32, a: Layout, info: Address, batch: Option<
         let minor = cholesky::factor(run, own.view())?;
         triangle(run, a, Write, own.view()).map(|()| minor)
     }
-    let a = as_lower(a, flag("uplo", uplo)?);
+    let is_upper = flag("uplo", uplo)?;
     submit(handle, (info, size("batchSize", batch.unwrap_or(1))?), move |run, index| {
-        in_scalar_for!(a.format, work(run, listed(run, a, batch, index)?))
+        let a = listed(run, a, batch, index)?;
+        if batch.is_some() && is_upper {
+            spoil_lower(run, a, 1)?;
+        }
+        in_scalar_for!(a.format, work(run, as_lower(a, is_upper)))
     })
 }
 
@@ -153,6 +169,9 @@ pub fn potrs(
     submit(handle, (info, 1), move |run, _| {
         let each = |index| {
             let both = [listed(run, a, batch, index)?, listed(run, b, batch, index)?];
+            if batch.is_some() {
+                spoil_lower(run, as_lower(both[0], !is_upper), 1)?;
+            }
             in_scalar_for!(a.format, work(run, both, is_upper))
         };
         run.share(count, &each).map(|()| 0)
@@ -169,6 +188,9 @@ pub fn potri(handle: Handle, uplo: i32, a: Layout, info: Address) -> Result {
         triangle(run, a, Write, inverse.view()).map(|()| 0)
     }
     let a = as_lower(a, flag("uplo", uplo)?);
+    if a.size[0] == 0 {
+        return Ok(());
+    }
     submit(handle, (info, 1), move |run, _| in_scalar_for!(a.format, work(run, a)))
 }
 
@@ -261,6 +283,9 @@ pub fn sytrf(handle: Handle, uplo: i32, a: Layout, pivots: Pivots, info: Address
     }
     let mirror = Mirror { is_upper: flag("uplo", uplo)?, size: a.size[0] };
     let a = as_lower(a, mirror.is_upper);
+    if a.size[0] == 0 {
+        return Ok(());
+    }
     submit(handle, (info, 1), move |run, _| in_scalar_for!(a.format, work(run, a, mirror, pivots)))
 }
 

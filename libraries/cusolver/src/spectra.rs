@@ -8,7 +8,7 @@ use gantry_library::Access::{Read, Write};
 use gantry_library::{Address, Handle, Outcome, Result, Run, refuse, unsupported};
 
 use crate::arguments::{flag, following, matrix, size, submit, typed, vector};
-use crate::factors::{as_lower, lower};
+use crate::factors::{as_lower, lower, spoil_lower};
 use crate::reflectors::built;
 use crate::{hermitian, schur, singular};
 
@@ -38,6 +38,9 @@ pub fn syev(
             it if i == j => T::from_real(it.parts()[0]),
             it => it.conjugate_if((i < j) != is_upper),
         })?;
+        if !has_vectors {
+            spoil_lower(run, as_lower(a, is_upper), 0)?;
+        }
         let a = if has_vectors { a } else { Layout { size: [0; 2], ..a } };
         let Some((values, vectors)) = hermitian::decompose(whole.view(), has_vectors)? else {
             return spoil(run, &[a, w]).map(|()| 1);

@@ -115,8 +115,9 @@ impl Gemm {
             let (alpha, beta) = (factors[0].get::<T>(run)?, factors[1].get::<T>(run)?);
             let product = product(&a.entries(run, None)?, &b.entries(run, None)?);
             let held = if beta.is_zero() { Vec::new() } else { c.entries(run, None)? };
+            let is_partial = !beta.is_zero() && held.len() != c.stored;
             let entries = coalesce(scaled(alpha, product).chain(scaled(beta, held)).collect());
-            if entries.len() != c.stored {
+            if is_partial || entries.len() != c.stored {
                 return Err(Stop::Failed("`matC` does not have the pattern of the product".into()));
             }
             c.write(run, &entries)

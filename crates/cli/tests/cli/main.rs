@@ -20,6 +20,7 @@ mod random_sources;
 mod report;
 mod sources;
 mod support;
+mod sweeps;
 mod toolkits;
 mod tools;
 
@@ -51,6 +52,7 @@ fn main() -> ExitCode {
         tools::tests(),
         interfaces::tests(),
         libraries::tests(),
+        sweeps::tests(),
         programs::tests(),
     ];
     let trials = tests.into_iter().flatten().map(|test| trial(test, insist));

@@ -65,7 +65,7 @@ exports! {
     ) => {
         let x = given!(x, format_in!(xType), incx);
         let result = number!(result, format_in!(resultType));
-        let execution = ("executionType", format_in!(executionType), x.format.computed_in().real());
+        let execution = ("executionType", format_in!(executionType), x.format.computed_in());
         check_types(x.format, &[("resultType", result.format, x.format.real()), execution])?;
         summarize(Blas::of(handle)?, n.into(), x, Summary::SumOfMagnitudes, result)
     };

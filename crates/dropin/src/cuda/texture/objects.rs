@@ -73,6 +73,14 @@ pub fn create_strictly(
     view: Option<In<View>>,
 ) -> Result<()> {
     let format = source.resource.format(view.as_ref().map(|it| it.0.view()).transpose()?.as_ref());
+    let is_fraction =
+        matches!(format.kind, ChannelKind::SignedFraction | ChannelKind::UnsignedFraction);
+    if is_fraction && !matches!(source.resource, Resource::Array(_)) {
+        refuse!(
+            "the runtime takes the normalised kinds of channel only in arrays\n  \
+             help: use integers, with `cudaReadModeNormalizedFloat`"
+        );
+    }
     if sampler.blends_texels && !format.gives_floats(sampler.reads_fractions) {
         refuse!(
             codes::INVALID_FILTER,

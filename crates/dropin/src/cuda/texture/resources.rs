@@ -19,6 +19,7 @@ const PITCHED: u32 = 3;
 #[repr(C)]
 pub struct Resource {
     sort: u32,
+    padding: u32,
     /// An array's handle, or memory.
     address: Address,
     /// The format, in three words for the runtime and one for the driver. Then the size in bytes,
@@ -76,7 +77,7 @@ impl Resource {
         let (sort, format, sizes) = match source.resource {
             texture::Resource::Array(_) => {
                 let sort = if source.is_mipmapped { MIPMAPPED } else { ARRAY };
-                return Self { sort, address: source.id, rest: [0; 6] };
+                return Self { sort, padding: 0, address: source.id, rest: [0; 6] };
             }
             texture::Resource::Linear { format, bytes, .. } => (LINEAR, format, [bytes, 0, 0]),
             texture::Resource::Pitched { format, size: [width, height], pitch, .. } => {
@@ -97,7 +98,7 @@ impl Resource {
             ],
             _ => [pair(x, y), pair(z, w), pair(f, 0), first, second, third],
         };
-        Self { sort, address: source.id, rest }
+        Self { sort, padding: 0, address: source.id, rest }
     }
 }
 
