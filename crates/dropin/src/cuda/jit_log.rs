@@ -16,9 +16,11 @@ const CACHE_MODE: u32 = 14;
 const KEPLER: u32 = 15;
 const GLOBAL_SYMBOL_COUNT: u32 = 19;
 const LAST_OPTION: u32 = 34;
-/// Compute capabilities, times ten.
-const FIRST_TARGET: u16 = 75;
-const LAST_TARGET: u16 = 121;
+/// `CUjit_target`, less the bits of the `a` and `f` targets.
+const TARGETS: [u16; 24] = [
+    30, 32, 35, 37, 50, 52, 53, 60, 61, 62, 70, 72, 75, 80, 86, 87, 89, 90, 100, 101, 103, 110,
+    120, 121,
+];
 
 /// A caller's buffer for text.
 #[derive(Clone, Copy, Default)]
@@ -67,7 +69,7 @@ impl JitLog {
                 OPTIMIZATION if (value.0 as i32) < 0 => {
                     refuse!("there is no level of optimisation {}", value.0 as i32);
                 }
-                TARGET if !(FIRST_TARGET..=LAST_TARGET).contains(&(value.0 as u16)) => {
+                TARGET if !TARGETS.contains(&(value.0 as u16)) => {
                     refuse!("there is no JIT target {}", value.0 as u32);
                 }
                 CACHE_MODE if value.0 as u32 > 2 => {
