@@ -9,7 +9,9 @@ use super::entry::OnSuspend;
 use super::lanes::{Mask, Parts, from_parts, part_types};
 use super::writer::{Label, Memory, Odds, Reg, Ty};
 use super::{Emitter, masks};
-use crate::ir::{Block, Op, Set, Terminator};
+use crate::analysis::Shape;
+use crate::ir::{Block, Op, Set, Terminator, Type, Value};
+use crate::options::Isa;
 
 /// With more parameters to blend than this, an edge first tests whether it has any lanes. In
 /// the widest gangs it always does.
@@ -182,6 +184,16 @@ impl Emitter<'_> {
             w.jump(self.label_after(region, block, &[end.edges()[index].to], true));
         };
         match end {
+            // There is always a lane to elect.
+            Terminator::Branch(condition, [yes, _])
+                if self.facts.definitions[*condition].is_some_and(|it| it.op == Op::Elect) =>
+            {
+                self.send(region, block, 0, self.bits(*condition));
+                self.send(region, block, 1, w.and(lanes, w.sub(lanes, 1)));
+                let targets = [yes.to, end.edges()[1].to];
+                let is_next = self.flow.next(self.order, block, &targets) == Some(yes.to);
+                w.jump(self.label_after(region, block, &targets, is_next));
+            }
             Terminator::Branch(condition, [yes, no]) if self.flow.diverges(self.f, block) => {
                 let taken = w.and(lanes, self.bits(*condition));
                 self.send(region, block, 0, taken);
@@ -208,6 +220,15 @@ impl Emitter<'_> {
                 w.jump(self.label_after(region, block, &[], false));
             }
         }
+    }
+
+    /// What an elected lane passes to a vector, if storing that is quicker than blending it.
+    fn of_elected_lane(&self, param: Value, arg: Value) -> Option<Reg> {
+        let applies = self.options.isa != Isa::Avx512
+            && self.facts.elected.contains(self.mask.block?)
+            && self.shape(param) == Shape::Varying
+            && self.f.ty(param) != Type::I1;
+        self.lanes(arg).as_uniform().filter(|_| applies)
     }
 
     /// Sends `lanes`, which may be none, along edge number `index` of `block`.
@@ -240,6 +261,11 @@ impl Emitter<'_> {
             {
                 if let Some(slice) = self.facts.slices.of(param) {
                     self.blend_slice_into(places[0].1, arg, slice, written);
+                    continue;
+                }
+                if merges && let Some(scalar) = self.of_elected_lane(param, arg) {
+                    let place = w.element(places[0].1, scalar.ty, self.lowest_lane());
+                    w.store(scalar, place, Memory::Private);
                     continue;
                 }
                 for (part, &(_, place)) in

@@ -1,7 +1,7 @@
 //! What is worked out about a function before any of it is emitted.
 
 use super::accumulators::Accumulators;
-use super::{Emitter, bit_selects, boundaries, load, unrolled};
+use super::{Emitter, bit_selects, boundaries, load, masks, unrolled};
 use crate::analysis::{
     self, Demand, Flow, Loop, Offsets, Order, Patterns, Rows, RunLength, Slices, Strides, View,
 };
@@ -21,6 +21,7 @@ pub struct Facts<'a> {
     pub rows: Option<Rows>,
     pub offsets: Offsets,
     pub rare: Set<Block>,
+    pub elected: Set<Block>,
     pub used: Set<Value>,
     pub steering: Set<Value>,
     pub definitions: Definitions<'a>,
@@ -60,6 +61,7 @@ impl<'a> Facts<'a> {
             },
             runs: RunLength::find(f, flow, row),
             used: order.blocks.iter().flat_map(|&block| f.blocks[block].uses()).collect(),
+            elected: masks::elected(f, order),
             steering: boundaries::steering(f, order),
             accumulators: Accumulators::new(f, order),
             divider_bound: analysis::divider_bound(f, order, flow),

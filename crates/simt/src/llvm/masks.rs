@@ -69,3 +69,16 @@ pub fn proved_full(
     }
     found
 }
+
+/// The blocks that one [elected](Op::Elect) lane runs alone.
+pub fn elected(f: &Function, order: &Order) -> Set<Block> {
+    let mut found = Set::new();
+    for (this, data) in order.loops.all.iter() {
+        let BlockData { insts, end, .. } = &f.blocks[data.header];
+        if insts.iter().any(|it| it.op == Op::Elect && Some(it.results[0]) == end.condition()) {
+            let is_inside = |&block: &Block| order.cfg.dominates(end.edges()[0].to, block);
+            found.extend(order.blocks_of(this).into_iter().filter(is_inside));
+        }
+    }
+    found
+}

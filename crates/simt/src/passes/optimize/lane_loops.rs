@@ -6,9 +6,10 @@
 
 use rustc_hash::FxHashMap;
 
+use super::lists;
 use crate::analysis::{Dependence, Flow, Loop, LoopValues, Order, Strides};
 use crate::ir::{
-    Access, Block, BlockData, Builder, Edge, Function, Inst, IntOp, Op, Set, Space, Terminator,
+    Block, BlockData, Builder, Edge, Function, Inst, IntOp, Op, Set, Terminator,
     Type, Value,
 };
 
@@ -19,7 +20,6 @@ const GATHER: u32 = 15;
 pub const UNPREDICTABLE_BRANCH: u32 = 30;
 /// Lists differ in length, so a gang makes about this many trips for each that a lane needs.
 const IDLENESS: u32 = 2;
-const PREFETCH_BYTES: u64 = 3072;
 
 /// `f` must be in loop form, and stays so. The loops that `copies` head are taken in any case.
 pub fn run(f: &mut Function, order: &Order, flow: &Flow, strides: &Strides, copies: &Set<Block>) {
@@ -36,11 +36,27 @@ pub fn run(f: &mut Function, order: &Order, flow: &Flow, strides: &Strides, copi
             chosen.push(blocks);
         }
     }
+    let mut walks = Set::new();
     for blocks in chosen {
-        let before = order.cfg.preds[blocks[0]].iter().find(|pred| !blocks.contains(pred));
-        prefetch_lists(f, &blocks);
-        serialise(f, flow, *before.expect("a loop is entered"), &blocks);
+        blocks.iter().for_each(|&it| f.blocks[it].insts.retain(|inst| inst.op != Op::Prefetch));
+        serialise(f, flow, entry_of(order, &blocks), &blocks);
+        walks.extend(blocks.iter().copied().filter(|_| !copies.contains(blocks[0])));
     }
+    if walks.is_empty() {
+        return;
+    }
+    let order = Order::new(f);
+    for (this, _) in order.loops.all.iter().filter(|it| walks.contains(it.1.header)) {
+        let blocks = order.blocks_of(this);
+        if blocks.iter().all(|&it| order.loops.innermost[it] == Some(this)) {
+            lists::prefetch(f, entry_of(&order, &blocks), &blocks);
+        }
+    }
+}
+
+fn entry_of(order: &Order, blocks: &[Block]) -> Block {
+    let before = order.cfg.preds[blocks[0]].iter().find(|pred| !blocks.contains(pred));
+    *before.expect("a loop is entered")
 }
 
 /// The values that are below 8, and the parameters that get one. A loop that counts one of these
@@ -101,31 +117,6 @@ fn chases(f: &Function, blocks: &[Block]) -> bool {
     let late = Dependence::new(f, blocks, |inst| inst.op.is_pure()).after(waiting);
     let mut insts = blocks.iter().flat_map(|&block| &f.blocks[block].insts);
     insts.any(|inst| matches!(inst.op, Op::Load(_)) && late.contains(inst.args[0]))
-}
-
-/// Fetches ahead along each list, since the lists of later lanes most likely follow it.
-fn prefetch_lists(f: &mut Function, blocks: &[Block]) {
-    let (on, distance) = (LoopValues::new(f, blocks), f.int(Type::I64, PREFETCH_BYTES));
-    let mut roots: FxHashMap<Value, Value> = FxHashMap::default();
-    let mut hinted = Set::new();
-    for &block in blocks {
-        for inst in std::mem::take(&mut f.blocks[block].insts) {
-            if inst.op == Op::Int(IntOp::Add) && f.is_constant(inst.args[1]) {
-                roots.insert(inst.results[0], inst.args[0]);
-            }
-            if matches!(inst.op, Op::Load(Access { space: Space::Global, volatile: false, .. }))
-                && let address = inst.args[0]
-                && on.moving.contains(address)
-                && !on.fetched.contains(address)
-                && hinted.insert(roots.get(&address).copied().unwrap_or(address))
-            {
-                Builder::new(f, block).push(Op::Prefetch, &[address, distance], &[]);
-            }
-            if inst.op != Op::Prefetch {
-                f.blocks[block].insts.push(inst);
-            }
-        }
-    }
 }
 
 fn serialise(f: &mut Function, flow: &Flow, before: Block, blocks: &[Block]) {

@@ -6,6 +6,7 @@ mod fold;
 pub mod interleave;
 pub mod joins;
 pub mod lane_loops;
+mod lists;
 pub mod prefetch;
 pub mod products;
 pub mod ranges;
