@@ -112,6 +112,8 @@ pub enum Tuning {
 pub enum BlockShape {
     /// Exactly this many threads in x, y and z.
     Exact([u32; 3]),
+    /// The same, run in [strips](crate::runtime::strips) if the kernel suits that.
+    Strip([u32; 3]),
     /// Any number of threads in x, and one in y and z.
     Line,
     /// Any block.

@@ -16,7 +16,7 @@ use crate::passes::instrument::check;
 use crate::passes::normalize::*;
 use crate::passes::optimize::{
     branches, interleave, joins, prefetch, products, ranges, reroll, shortcuts, signs, simplify,
-    textures, thread_index, tiles, unroll, whole_gangs, whole_trips,
+    strips, textures, thread_index, tiles, unroll, whole_gangs, whole_trips,
 };
 use crate::runtime::check::{Checks, Site};
 use crate::runtime::service::asynchronous::Request;
@@ -65,6 +65,7 @@ impl Memory {
             counted: self.counted,
             state_bytes: 0,
             pauses: None,
+            runs_strips: kernel.gangs.strip().is_some(),
             bounds_hints: false,
             gathers: Vec::new(),
             matrix_instructions: Vec::new(),
@@ -139,6 +140,7 @@ pub fn prepare(
         passes.run("textures", f, |f| textures::run(f, &options.textures));
         clean_up(f, options, passes);
     }
+    let options = &Options { block: choose_strips(f, options, consumer, passes), ..*options };
     if options.optimize && passes.run("signs", f, |f| signs::run(f, options)) {
         clean_up(f, options, passes);
     }
@@ -217,8 +219,9 @@ pub fn prepare(
         scheduled.apart = join_records(f, &scope, may_assume, passes);
     }
     if may_copy && !options.debug {
-        if scheduled.gangs.are_full() && scheduled.regions[0].busy.is_none() {
-            passes.run("whole_gangs", f, |f| whole_gangs::run(f, &scope));
+        let are_mostly_full = scheduled.gangs.are_full() || scheduled.gangs.strip().is_some();
+        if are_mostly_full && scheduled.regions[0].busy.is_none() {
+            passes.run("whole_gangs", f, |f| whole_gangs::run(f, scheduled.gangs));
         }
         passes.run("whole_trips", f, |f| whole_trips::run(f, &scope));
         // The test that ends a region early must stay where it is.
@@ -259,6 +262,25 @@ pub fn prepare(
             counted,
         },
     ))
+}
+
+/// The shape that the rest of the passes are to take the blocks for.
+fn choose_strips(
+    f: &mut Function,
+    options: &Options,
+    consumer: Consumer,
+    passes: &mut Passes<'_>,
+) -> BlockShape {
+    let BlockShape::Strip(size) = options.block else { return options.block };
+    let is_plain = options.optimize && !options.check && !options.debug;
+    let may_join = is_plain
+        && consumer == Consumer::Llvm
+        && options.cluster.is_none()
+        && options.trust > Trust::Nothing;
+    match may_join && passes.run("strips", f, |f| strips::run(f, size)) {
+        true => options.block,
+        false => BlockShape::Exact(size),
+    }
 }
 
 fn clean_up(f: &mut Function, options: &Options, passes: &mut Passes<'_>) {

@@ -8,7 +8,7 @@ use gantry_check::Observer;
 use gantry_os::Fenced;
 use gantry_simt::runtime::service::asynchronous::RANK_SHIFT;
 use gantry_simt::runtime::totals::Totals;
-use gantry_simt::runtime::{AREA_ALIGN, SHARED_SLACK};
+use gantry_simt::runtime::{AREA_ALIGN, BlockContext, SHARED_SLACK};
 
 use super::area::Area;
 use super::member::{Member, Placement};
@@ -190,7 +190,20 @@ impl Frame {
             Err(crash) => self.explain(crash.as_the_program_sees_it(scope.process)),
         };
         let failure = self.members[self.running].call.failure.take().unwrap_or(failure);
+        self.blame_block(job, grid);
         self.fail(grid, scope, failure)
+    }
+
+    /// After a strip has failed, runs its blocks alone, so that the fault names the right one. The
+    /// context's memory is lost in any case.
+    fn blame_block(&mut self, job: &Job, grid: &Grid) {
+        let BlockContext { block_id: [x, y, z], strip_blocks, .. } = self.members[0].call.block;
+        for own in (x..x + strip_blocks).filter(|_| strip_blocks > 1) {
+            let context = &mut self.members[0].call.block;
+            (context.block_id, context.trap) = ([own, y, z], None);
+            self.run(job, grid, 0..1, false);
+        }
+        self.members[0].call.block.block_id = [x, y, z];
     }
 
     fn explain(&self, crash: Crash) -> Failure {

@@ -102,6 +102,7 @@ impl Default for Member {
             lookahead: 0,
             leg: Leg::Alone,
             shortcut_pause: 0,
+            strip_blocks: 1,
             block_id: [0; 3],
             grid: [0; 3],
             block: [0; 3],
@@ -144,6 +145,7 @@ impl Member {
         let state_bytes = code.layout.state_area(grid.block) * grid.convoy_blocks() as usize;
         block.state = self.state.reserve(state_bytes, Fenced::new)?;
         (block.leg, block.lookahead) = (Leg::Alone, grid.lookahead_alone());
+        block.strip_blocks = 1;
         block.function_base = code.program.function_base;
         block.grid_workspace = grid.workspace.as_ref().map_or(0, |it| it.0.as_ptr() as u64);
         // What a launch's earlier blocks have found out holds for its later ones.

@@ -11,6 +11,7 @@ mod pointers;
 mod reach;
 mod registers;
 mod scheduler;
+mod strips;
 mod tiers;
 mod totals;
 mod turns;

@@ -6,10 +6,10 @@ use std::ops::Range;
 
 use gantry_check::lanes::bits;
 
-use super::Grid;
 use super::convoy::Convoy;
 use super::member::Member;
 use super::scheduler::{Scheduler, Stop};
+use super::{Grid, strips};
 use crate::cluster::Cluster;
 use crate::context::Scope;
 
@@ -56,6 +56,12 @@ impl<'a> Turns<'a> {
             // SAFETY: as `new` was promised.
             let mut convoy = unsafe { Convoy::new(grid, &mut self.members[0]) };
             return convoy.run_all(scope, [x, y, z], count).err().map(|it| (numbers.start, it));
+        }
+        if grid.code.layout.runs_strips {
+            self.cluster().begin(numbers.start);
+            // SAFETY: as `new` was promised.
+            let outcome = unsafe { strips::run(grid, &mut self.members[0], scope, count) };
+            return outcome.err().map(|it| (numbers.start, it));
         }
         let is_plain = grid.has_plain_blocks();
         for number in numbers.clone().take_while(|_| scope.fault().is_none()) {

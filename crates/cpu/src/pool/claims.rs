@@ -33,7 +33,7 @@ impl Claims {
         }
         // Chunks shrink toward the end, so that the workers finish together.
         let share = (left / (2 * workers)).min(self.units / (CHUNKS_PER_WORKER * workers));
-        let count = share.max(together.min(left.div_ceil(workers))).min(most);
+        let count = (share - share % together).max(together.min(left.div_ceil(workers))).min(most);
         let start = self.next.fetch_add(count, Relaxed);
         start..self.units.min(start + count)
     }

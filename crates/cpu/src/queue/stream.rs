@@ -7,6 +7,7 @@ use std::time::Instant;
 
 use gantry_device::{HostFunction, Launch, QueueOrder, Result};
 use gantry_os::{Padded, lock, spin_until};
+use gantry_simt::runtime::strips;
 
 use crate::block::Grid;
 use crate::context::Scope;
@@ -35,6 +36,8 @@ impl Operation {
         let needs = Needs {
             cluster: launch.cluster.map(|it| it.to_array()),
             stack_bytes: scope.stack_bytes.load(Ordering::Relaxed),
+            may_gain_by_strips: scope.process.checker.is_none()
+                && strips::may_gain(launch.grid.to_array(), launch.block.to_array()),
             textures: scope.textures_among(launch.arguments),
         };
         let code = kernel.code(launch.block.to_array(), &needs)?;

@@ -5,6 +5,7 @@ use super::facts::{Fact, Facts};
 use crate::ir::{Definitions, Function, IntOp, Op, Special, Type, Value};
 use crate::options::BlockShape;
 use crate::runtime::WARP;
+use crate::runtime::reach::MOST_TRUSTED_THREADS;
 
 const MOST_THREADS: u32 = 1024;
 
@@ -33,7 +34,7 @@ impl AtMost {
     /// The same, if the grid has at most so many blocks along x.
     pub fn in_grid(f: &Function, block: BlockShape, most_blocks: Option<u32>) -> Facts<Self> {
         let size = match block {
-            BlockShape::Exact(size) => size,
+            BlockShape::Exact(size) | BlockShape::Strip(size) => size,
             BlockShape::Line => [MOST_THREADS, 1, 1],
             BlockShape::Any => [MOST_THREADS; 3],
         };
@@ -49,6 +50,7 @@ impl AtMost {
                     let threads = size.into_iter().fold(1, u32::saturating_mul);
                     threads.min(MOST_THREADS).checked_sub(1).map(u64::from)
                 }
+                Op::Special(Special::Column) => Some(u64::from(MOST_TRUSTED_THREADS) - 1),
                 Op::Special(Special::BlockId(0)) => most_blocks?.checked_sub(1).map(u64::from),
                 Op::Special(Special::BlockId(_)) => Some(u16::MAX.into()),
                 Op::Special(Special::WarpLane) => Some(WARP as u64 - 1),

@@ -33,6 +33,8 @@ impl Scope {
         match inst.op {
             Op::Special(Special::ThreadId(axis)) => self.thread_id[usize::from(axis)],
             Op::Special(Special::ThreadIndex) => self.thread_index,
+            Op::Special(Special::Column) if is_gang => Shape::Linear { stride: 1, zeros: 0 },
+            Op::Special(Special::Column) => Shape::Varying,
             Op::Special(Special::GangLane) if is_gang => Shape::Linear { stride: 1, zeros: 64 },
             Op::Special(Special::WarpLane) if self.width as usize > WARP => Shape::Varying,
             Op::Special(Special::WarpLane | Special::GangLane) => {

@@ -261,6 +261,7 @@ impl Translator<'_> {
         let step = match special {
             Special::ThreadId(axis) => locate(Position::ThreadId(axis)),
             Special::ThreadIndex => locate(Position::ThreadIndex),
+            Special::Column => unreachable!("only compiled code runs strips"),
             Special::WarpLane => locate(Position::WarpLane),
             Special::GangLane => locate(Position::GangLane),
             Special::Area(Space::Local) => locate(Position::LocalArea),

@@ -39,6 +39,10 @@ impl Gangs {
         let widest = if options.check { WARP as u32 } else { u32::MAX };
         let forced = options.gang_width.filter(|width| GANG_WIDTHS.contains(width));
         let forced = forced.map(|width| width.min(widest));
+        if let BlockShape::Strip(_) = block {
+            let best = || Survey::new(f, block).best_width(options.isa, u32::MAX);
+            return Self { block, width: forced.unwrap_or_else(best), follow_rows: true };
+        }
         let BlockShape::Exact([x, y, z]) = block else {
             return Self { block, width: forced.unwrap_or(USUAL_WIDTH), follow_rows: true };
         };
@@ -72,7 +76,7 @@ impl Gangs {
     fn linear(block: BlockShape, width: u32) -> Self {
         let follow_rows = match block {
             BlockShape::Exact([x, y, z]) => x % width == 0 || y * z == 1,
-            BlockShape::Line => true,
+            BlockShape::Line | BlockShape::Strip(_) => true,
             BlockShape::Any => false,
         };
         Self { block, width, follow_rows }
@@ -82,6 +86,11 @@ impl Gangs {
     pub fn are_full(&self) -> bool {
         let BlockShape::Exact([x, y, z]) = self.block else { return false };
         (if self.follow_rows { x } else { x * y * z }) % self.width == 0
+    }
+
+    /// The size of the blocks, if they are run in strips.
+    pub fn strip(&self) -> Option<[u32; 3]> {
+        if let BlockShape::Strip(size) = self.block { Some(size) } else { None }
     }
 
     /// How many there are, if all are full.
@@ -117,7 +126,7 @@ impl Gangs {
         let (row, plane) = match self.block {
             BlockShape::Exact([x, y, z]) => ((y * z > 1).then_some(x), Some(x * y)),
             BlockShape::Line => (None, None),
-            BlockShape::Any => (Some(1), None),
+            BlockShape::Any | BlockShape::Strip(_) => (Some(1), None),
         };
         if self.follow_rows {
             let thread_index = counting(row.map_or(aligned, |x| x.trailing_zeros().min(aligned)));

@@ -252,6 +252,8 @@ pub enum Special {
     ThreadId(u8),
     /// The thread's place in its block, with x varying fastest.
     ThreadIndex,
+    /// The thread's x in its grid. Made only for LLVM, by [`crate::passes::optimize::strips`].
+    Column,
     /// The thread's place in its warp.
     WarpLane,
     /// The thread's place in its gang.
@@ -284,7 +286,7 @@ impl Special {
     /// Whether two threads of a block can have different values.
     pub fn varies_in_block(self) -> bool {
         use Special::*;
-        matches!(self, ThreadId(_) | ThreadIndex | WarpLane | GangLane | Area(Space::Local))
+        matches!(self, ThreadId(_) | ThreadIndex | Column | WarpLane | GangLane | Area(Space::Local))
     }
 }
 
@@ -334,7 +336,7 @@ impl Access {
 /// How a gang chooses its way. Each result is the same in all lanes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Shortcut {
-    /// `(condition)`: whether all active lanes pass a bound.
+    /// `(condition)`: whether all lanes are active and pass a bound, as nearly all gangs' do.
     IsWhole,
     /// `(condition)`: whether all lanes are active and pass. In doubt it says no.
     IsFull,

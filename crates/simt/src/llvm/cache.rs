@@ -42,7 +42,9 @@ impl Emitter<'_> {
             && !insts().any(may_signal);
         applies.then(|| {
             let left = w.alloca(Ty::I64);
-            w.store(w.load(Ty::I64, self.cached_bytes(), Memory::Windows), left, Memory::Private);
+            let blocks = self.kernel.gangs.strip().map_or(Ty::I32.of(1), |_| self.strip_blocks());
+            let each = w.load(Ty::I64, self.cached_bytes(), Memory::Windows);
+            w.store(w.mul(each, w.resize(blocks, 64, false)), left, Memory::Private);
             Streams { is_output, left }
         })
     }
@@ -97,6 +99,9 @@ impl Emitter<'_> {
             cached();
             let rest = w.sub(w.load(Ty::I64, left, Memory::Private), bytes * vectors.len() as u32);
             w.store(rest, left, Memory::Private);
+            if let [at] = *pointers {
+                self.note_misfit(at, bytes / self.width, w.compare(Test::Sle, rest, 0));
+            }
         };
         w.choose(Some(self.streams_at(left, pointers)), Odds::Unknown, streamed, counted);
     }

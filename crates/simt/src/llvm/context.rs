@@ -34,7 +34,7 @@ impl Context {
         let block = w.fresh(Ty::PTR);
         let field = |ty: Ty, offset: usize| w.load(ty, w.offset(block, offset), Memory::Constant);
         let size = [0, 1, 2].map(|axis| match shape {
-            BlockShape::Exact(size) => Ty::I32.of(size[axis].into()),
+            BlockShape::Exact(size) | BlockShape::Strip(size) => Ty::I32.of(size[axis].into()),
             BlockShape::Line if axis > 0 => Ty::I32.of(1),
             _ => field(Ty::I32, offset_of!(BlockContext, block) + 4 * axis),
         });
@@ -166,6 +166,7 @@ impl Emitter<'_> {
             Special::ThreadId(_) | Special::ThreadIndex | Special::WarpLane | Special::GangLane => {
                 return self.thread_position(special, result);
             }
+            Special::Column => return Lanes::Linear { base: self.gang.thread_id[0], stride: 1 },
             Special::GangWidth => Ty::I32.of(self.width.into()),
             Special::Area(Space::Local) => address(self.gang.local),
             Special::Area(_) => address(context.shared),

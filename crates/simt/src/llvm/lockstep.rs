@@ -121,11 +121,17 @@ impl Emitter<'_> {
         let busy = self.kernel.regions[region].busy.filter(|_| !stage.tracks_exits);
         self.tally = self.start_tally(region);
         self.batches = self.start_batches(region);
-        if let Some(count) = self.facts.unrolled[region] {
-            (0..count).for_each(|number| self.run_gang(stage, region, Ty::I32.of(number.into())));
+        if let Some(size) = self.kernel.gangs.strip() {
+            self.sweep_strip(size, |this| this.run_gang(stage, region));
+        } else if let Some(count) = self.facts.unrolled[region] {
+            for number in 0..count {
+                self.gang = self.locate_gang(Ty::I32.of(number.into()));
+                self.run_gang(stage, region);
+            }
         } else {
             w.repeat(Ty::I32.of(0), |number| {
-                self.run_gang(stage, region, number);
+                self.gang = self.locate_gang(number);
+                self.run_gang(stage, region);
                 let following = w.binary(Binary::AddNoWrap, number, 1);
                 let exists = w.compare(Test::Ult, following, gangs);
                 (following, busy.map_or(exists, |busy| w.and(exists, self.last_lane_is(busy))))
@@ -138,8 +144,7 @@ impl Emitter<'_> {
         self.saved_slots(region).for_each(|slot| self.publish(slot));
     }
 
-    fn run_gang(&mut self, stage: &Stage, region: usize, number: Reg) {
-        self.gang = self.locate_gang(number);
+    fn run_gang(&mut self, stage: &Stage, region: usize) {
         let end = self.w.label();
         let lanes = self.take_lanes(stage, region, end);
         let suspend = |e: &Emitter<'_>, _: Pause, point: u32| e.wait_for(stage, point);

@@ -40,6 +40,7 @@ mod slices;
 mod spans;
 mod state;
 mod store;
+mod strips;
 mod tables;
 mod tally;
 mod transfer;
@@ -108,6 +109,7 @@ pub fn emit(
     lines: Option<&Lines>,
 ) -> Compiled {
     let (f, gangs) = (&kernel.function, kernel.gangs);
+    let options = &Options { block: gangs.block, ..*options };
     let order = Order::new(f);
     let flow = Flow::in_scope(f, &order, &gangs.scope());
     let w = Writer::default();
@@ -183,6 +185,8 @@ struct Emitter<'a> {
     batches: Vec<Batch>,
     counters: Option<Counters>,
     streams: Option<Streams>,
+    /// In a strip, the variable that says how many lanes the next gang had best have, or 0 for all.
+    misfit: Option<Reg>,
     pauses: Option<Pauses>,
     bounds_hints: bool,
     /// Those of the current block.
@@ -240,6 +244,7 @@ impl<'a> Emitter<'a> {
             batches: Vec::new(),
             counters: counters.flatten(),
             streams: None,
+            misfit: None,
             pauses: None,
             bounds_hints: false,
             loaded: Vec::new(),

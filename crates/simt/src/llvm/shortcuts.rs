@@ -24,7 +24,9 @@ impl Emitter<'_> {
                 w.store(later, pause, Memory::Windows);
                 w.eq(left, 0)
             }
-            Shortcut::IsWhole => w.eq(w.and(w.not(self.bits(inst.args[0])), self.mask.bits), 0),
+            Shortcut::IsWhole => {
+                w.eq(w.and(self.bits(inst.args[0]), self.mask.bits), Mask::full(self.width).bits)
+            },
             Shortcut::IsFull => {
                 let all_pass = self
                     .passes_at_both_ends(inst.args[0])

@@ -50,7 +50,7 @@ impl Lowerer<'_, '_> {
     fn vector_special(&self, name: &str, axis: u8) -> Option<Value> {
         let b = &self.b;
         let size = match self.unit.block {
-            BlockShape::Exact(sizes) => Some(sizes[usize::from(axis)]),
+            BlockShape::Exact(sizes) | BlockShape::Strip(sizes) => Some(sizes[usize::from(axis)]),
             BlockShape::Line => (axis > 0).then_some(1),
             BlockShape::Any => None,
         };

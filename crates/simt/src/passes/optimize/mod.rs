@@ -17,6 +17,7 @@ pub mod signs;
 pub mod simplify;
 mod slopes;
 pub mod stragglers;
+pub mod strips;
 pub mod textures;
 pub mod thread_index;
 pub mod tiles;

@@ -19,6 +19,8 @@ const TRIPS_AHEAD: u32 = 8;
 const TRIPS_AHEAD_IN_LISTS: u32 = 24;
 /// Blocks that lie this many bytes apart loop over long stretches.
 const LONG_STRETCH: u32 = 1 << 17;
+/// How far ahead a strip fetches, outside loops and in them.
+const COLUMNS_AHEAD: [u32; 2] = [512, 64];
 
 /// `f` must be in loop form.
 pub fn run(f: &mut Function, block: BlockShape) {
@@ -27,9 +29,10 @@ pub fn run(f: &mut Function, block: BlockShape) {
         slopes: Slopes::new(f, &order),
         striding: sweeps::striding_along(f, &order, &[0]),
         striding_otherwise: sweeps::striding_along(f, &order, &[1, 2]),
-        threads: match block {
-            BlockShape::Exact([x, y, z]) => x * y * z,
-            _ => 256,
+        ahead: match block {
+            BlockShape::Exact([x, y, z]) => [blocks_ahead(x * y * z), 1],
+            BlockShape::Strip(_) => COLUMNS_AHEAD,
+            _ => [blocks_ahead(256), 1],
         },
     };
     // Distances depend on nothing but the launch, so they are found before all else.
@@ -60,7 +63,8 @@ struct Distances {
     /// The loops that stride by the grid along x, and along y or z.
     striding: Set<Loop>,
     striding_otherwise: Set<Loop>,
-    threads: u32,
+    /// How many blocks or columns ahead to fetch, outside loops and in them.
+    ahead: [u32; 2],
 }
 
 impl Distances {
@@ -81,8 +85,11 @@ impl Distances {
             let &[only] = around else { return None };
             return Some(b.mul(trip(only)?, TRIPS_AHEAD));
         }
+        if around.is_empty() {
+            return Some(b.mul(next_block, self.ahead[0]));
+        }
+        let next_block = if self.ahead[1] > 1 { b.mul(next_block, self.ahead[1]) } else { next_block };
         Some(match *around {
-            [] => b.mul(next_block, blocks_ahead(self.threads)),
             [it] | [_, it] if self.striding.contains(it) => {
                 b.mul(next_block, b.special(Special::Lookahead))
             }

@@ -25,7 +25,7 @@ enum Source {
 /// What a derivative is taken by.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Along {
-    /// `%ctaid.x`.
+    /// `%ctaid.x`, or in a strip the column.
     Blocks,
     Trips(Loop),
 }
@@ -125,7 +125,7 @@ impl Slopes {
         let slopes: Values =
             operands.iter().map(|&x| self.derive(b, x, along, depth)).collect::<Option<_>>()?;
         let Some(moving) = slopes.iter().position(|&slope| b.constant(slope) != Some(0)) else {
-            let moves = along == Along::Blocks && op == Op::Special(Special::BlockId(0));
+            let moves = along == Along::Blocks && matches!(op, Op::Special(Special::BlockId(0) | Special::Column));
             return Some(b.int(Type::I64, moves.into()));
         };
         let slope = slopes[moving];
