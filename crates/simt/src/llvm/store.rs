@@ -5,7 +5,7 @@ use super::address::Run;
 use super::transfer::{Columns, Transfer};
 use super::writer::{Memory, Odds, Reg};
 use crate::ir::{Access, Inst, Value};
-use crate::options::Isa;
+use crate::options::{Isa, Tuning};
 
 impl Emitter<'_> {
     pub fn store(&mut self, inst: &Inst, access: Access) {
@@ -79,8 +79,9 @@ impl Emitter<'_> {
             return self.blend_records(t, records(), run.first, 0);
         }
         let by_lane = || self.store_by_lane(t, columns);
-        let masked = || {
-            self.masked("store", t, &[columns[0], run.first], self.active(t));
+        let masked = || match self.avoids_masked_stores() {
+            true => self.store_by_register(t, columns[0], run.first),
+            false => _ = self.masked("store", t, &[columns[0], run.first], self.active(t)),
         };
         let partial = || match self.can_mask(t) && !self.is_full(self.mask.bits) {
             true => w.choose(run.holds, Odds::NearlyAlways, masked, by_lane),
@@ -92,6 +93,32 @@ impl Emitter<'_> {
             || self.write_whole(t, &[records()], &[run.first]),
             partial,
         );
+    }
+
+    /// On AMD's processors, AVX2's masked store takes as long as a dozen plain ones.
+    fn avoids_masked_stores(&self) -> bool {
+        self.options.isa == Isa::Avx2 && self.options.tuning == Tuning::Generic && self.width > 8
+    }
+
+    /// Masks only the registers that have both active and idle lanes.
+    fn store_by_register(&self, t: Transfer, values: Reg, first: Reg) {
+        let (w, buffer) = (self.w, self.scratch.buffers[1]);
+        let lanes = self.options.isa.register_bits() / t.element.bits();
+        let all = (1i64 << lanes) - 1;
+        w.store(values, buffer, Memory::Private);
+        w.repeat(self.no_lanes(), |lane| {
+            let [from, to] = [buffer, first].map(|it| w.element(it, t.element, lane));
+            let register = w.load(t.element.times(lanes), from, Memory::Private);
+            let active = w.and(w.lshr(self.mask.bits, lane), all);
+            let masked = || {
+                let active = self.test_lanes(active, 0..lanes, t.element.bits());
+                self.masked("store", t, &[register, to], active);
+            };
+            let some = || w.choose(Some(w.ne(active, 0)), Odds::Unknown, masked, || ());
+            w.choose(Some(w.eq(active, all)), Odds::Unknown, || self.write(t, register, to), some);
+            let next = w.add(lane, lanes);
+            (next, w.ne(next, self.width))
+        });
     }
 
     /// Writes the active ones of some adjacent records, which start with that of lane `first`.

@@ -3,6 +3,7 @@
 pub mod agreement;
 pub mod branches;
 mod fold;
+mod interior;
 pub mod interleave;
 pub mod joins;
 pub mod lane_loops;

@@ -1,52 +1,93 @@
 //! Gives a short kernel a second version, for gangs that pass `if (i < n)` with all their lanes.
 //!
-//! Nearly all do. They then need no masks, and no care for the addresses of idle lanes.
+//! Nearly all do. They then need no masks, and no care for the addresses of idle lanes. The
+//! version is also only for the [interior](super::interior) of the data.
 
+use rustc_hash::FxHashMap;
+
+use super::interior::Interior;
 use crate::analysis::{Dependence, Flow, Order};
 use crate::gang::Gangs;
-use crate::ir::{Block, Builder, Function, Op, Shortcut, Special, Terminator, Type, Value};
+use crate::ir::{
+    Block, BlockData, Builder, Edge, Function, Op, Shortcut, Special, Terminator, Type, Value,
+};
+use crate::passes::normalize::dead_code;
 
-/// A longer kernel gains too little to be compiled twice.
+/// A longer kernel gains too little to be compiled twice, unless its edges make it long.
 const MOST_COPIED: usize = 256;
+const MOST_COPIED_WITH_EDGES: usize = 640;
 
 /// `f` must be in loop form, and stays so.
 pub fn run(f: &mut Function, gangs: Gangs) {
-    let find = |f: &Function| {
-        let order = Order::new(f);
-        (find_guard(f, &order, &Flow::in_scope(f, &order, &gangs.scope())), order)
-    };
-    let (guard, side, order) = match find(f) {
-        (Some((guard, side)), order) => (guard, side, order),
-        (None, _) if gangs.are_full() => return,
-        (None, _) => (add_guard(f), 0, Order::new(f)),
-    };
-    let end = f.blocks[guard].end.clone();
-    let inside = end.edges()[side].to;
-    let body: Vec<Block> =
-        order.blocks.iter().copied().filter(|&it| order.cfg.dominates(inside, it)).collect();
+    let (order, scope) = (Order::new(f), gangs.scope());
+    let flow = Flow::in_scope(f, &order, &scope);
+    let guard = find_guard(f, &order, &flow);
+    let inside = guard.map_or(f.entries[0], |(guard, side)| f.blocks[guard].end.edges()[side].to);
+    let (mut body, before): (Vec<Block>, Vec<Block>) =
+        order.blocks.iter().partition(|&&it| order.cfg.dominates(inside, it));
     let insts = || body.iter().flat_map(|&block| &f.blocks[block].insts);
     let is_plain = |op: Op| {
         op.is_pure() || matches!(op, Op::Load(_) | Op::Store(_) | Op::Prefetch | Op::TrapIf(_))
     };
-    if insts().count() > MOST_COPIED || !insts().all(|inst| is_plain(inst.op)) {
+    let size = insts().count();
+    if f.entries.len() > 1 || size > MOST_COPIED_WITH_EDGES || !insts().all(|it| is_plain(it.op)) {
         return;
     }
-    let mut whole = end.edges()[side].clone();
-    whole.to = f.copy_blocks(&body)[&inside];
-    let (condition, some) = (end.condition().expect("a guard branches"), f.new_block());
-    f.blocks[some].end = end;
+    let interior = Interior::new(f, &flow, &scope, [&before, &body]);
+    if !interior.has_edges() && (size > MOST_COPIED || guard.is_none() && gangs.are_full()) {
+        return;
+    }
+    let (guard, side) = guard.unwrap_or_else(|| {
+        body[0] = add_guard(f);
+        (inside, 0)
+    });
+
+    let end = f.blocks[guard].end.clone();
+    let (condition, mut whole) = (end.condition().expect("it branches"), end.edges()[side].clone());
+    let some = f.blocks.push(BlockData { end, ..BlockData::default() });
+    let copies = f.copy_blocks(&body);
+    whole.to = copies[&body[0]];
+    if interior.has_edges() {
+        let test = f.new_block();
+        let b = Builder::new(f, test);
+        let (is_clear, simpler) = interior.test(&b);
+        branch_on_all(&b, is_clear, std::mem::replace(&mut whole, test.into()), some);
+        replace_in_copies(f, &body, &copies, &simpler);
+    }
     let b = Builder::new(f, guard);
-    let passes = if side == 0 { condition } else { b.not(condition) };
-    let all_pass = b.emit(Op::Shortcut(Shortcut::IsWhole), &[passes], Type::I1);
-    f.blocks[guard].end = Terminator::Branch(all_pass, [whole, some.into()]);
+    branch_on_all(&b, if side == 0 { condition } else { b.not(condition) }, whole, some);
+    dead_code::run(f);
 }
 
-/// Starts the kernel with a guard that all pass. A gang is then whole if it has all its lanes.
+fn branch_on_all(b: &Builder<'_>, passes: Value, whole: Edge, some: Block) {
+    let all_pass = b.emit(Op::Shortcut(Shortcut::IsWhole), &[passes], Type::I1);
+    b.leave(Terminator::Branch(all_pass, [whole, some.into()]));
+}
+
+/// Has the copies use other values, in place of their own for some of the body's.
+fn replace_in_copies(
+    f: &mut Function,
+    body: &[Block],
+    copies: &FxHashMap<Block, Block>,
+    others: &FxHashMap<Value, Value>,
+) {
+    let pairs = |&it: &Block| f.blocks[it].definitions().zip(f.blocks[copies[&it]].definitions());
+    let replaced = body.iter().flat_map(pairs).filter_map(|(it, own)| Some((own, *others.get(&it)?)));
+    let replaced: FxHashMap<Value, Value> = replaced.collect();
+    let rename = |value: Value| replaced.get(&value).copied().unwrap_or(value);
+    for &block in copies.values() {
+        let data = &mut f.blocks[block];
+        data.insts.iter_mut().flat_map(|it| &mut it.args).for_each(|arg| *arg = rename(*arg));
+        data.end.map_uses(rename);
+    }
+}
+
+/// Starts the kernel with a guard that all pass. Returns the block that now has what came first.
 fn add_guard(f: &mut Function) -> Block {
     let (guard, leave, always) = (f.entries[0], f.new_block(), f.int(Type::I1, 1));
     let body = f.split(guard, 0);
     f.blocks[guard].end = Terminator::Branch(always, [body.into(), leave.into()]);
-    guard
+    body
 }
 
 /// The first branch that parts lanes, and the edge that goes on, if the other one leaves.
