@@ -38,7 +38,7 @@ pub struct CpuKernel {
 pub struct Needs {
     pub cluster: Option<[u32; 3]>,
     pub stack_bytes: u32,
-    pub may_gain_by_strips: bool,
+    pub allows_strips: bool,
     /// Code that is made for none takes any.
     pub textures: Option<Box<KnownTextures>>,
 }
@@ -147,7 +147,7 @@ impl CpuKernel {
         self.warn_of_registers(block);
         let settings = &self.program.process.settings;
         let mut options = Options::new(settings.isa, shape);
-        if let (BlockShape::Exact(size), true) = (shape, needs.may_gain_by_strips) {
+        if let (BlockShape::Exact(size), true) = (shape, needs.allows_strips) {
             options.block = BlockShape::Strip(size);
         }
         options.model = self.program.device.model();

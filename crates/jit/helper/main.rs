@@ -156,8 +156,15 @@ impl Llvm {
             }
             // A gang's vectors are split into registers in turn, which interleaves independent
             // chains. LLVM's scheduler would put them one after another to save registers.
-            let options = [c"gantry-llvm", c"-enable-misched=false"].map(CStr::as_ptr);
-            (llvm.LLVMParseCommandLineOptions)(2, options.as_ptr(), c"".as_ptr());
+            // The other two passes take up to a quarter of the time, and gain nothing on this code.
+            let options = [
+                c"gantry-llvm",
+                c"-enable-misched=false",
+                c"-post-RA-scheduler=false",
+                c"-disable-lsr",
+            ];
+            let (count, options) = (options.len() as c_int, options.map(CStr::as_ptr));
+            (llvm.LLVMParseCommandLineOptions)(count, options.as_ptr(), c"".as_ptr());
             Ok(llvm)
         }
     }

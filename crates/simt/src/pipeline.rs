@@ -65,7 +65,7 @@ impl Memory {
             counted: self.counted,
             state_bytes: 0,
             pauses: None,
-            runs_strips: kernel.gangs.strip().is_some(),
+            suits_strips: kernel.suits_strips,
             bounds_hints: false,
             gathers: Vec::new(),
             matrix_instructions: Vec::new(),
@@ -140,7 +140,8 @@ pub fn prepare(
         passes.run("textures", f, |f| textures::run(f, &options.textures));
         clean_up(f, options, passes);
     }
-    let options = &Options { block: choose_strips(f, options, consumer, passes), ..*options };
+    let (block, suits_strips) = choose_strips(f, options, consumer, passes);
+    let options = &Options { block, ..*options };
     if options.optimize && passes.run("signs", f, |f| signs::run(f, options)) {
         clean_up(f, options, passes);
     }
@@ -208,6 +209,7 @@ pub fn prepare(
     let may_copy = consumer == Consumer::Llvm && options.optimize && !options.check;
     let mut scheduled =
         schedule(function, span.start, &Options { gang_width, ..*options }, may_copy, passes);
+    scheduled.suits_strips = suits_strips;
     let (f, scope) = (&mut scheduled.function, scheduled.gangs.scope());
     match consumer {
         Consumer::Llvm if options.optimize => take_loops_by_lane(f, &scope, passes),
@@ -264,22 +266,23 @@ pub fn prepare(
     ))
 }
 
-/// The shape that the rest of the passes are to take the blocks for.
+/// Returns the shape that the later passes are to take the blocks for, and whether compiled code
+/// would run strips.
 fn choose_strips(
     f: &mut Function,
     options: &Options,
     consumer: Consumer,
     passes: &mut Passes<'_>,
-) -> BlockShape {
-    let BlockShape::Strip(size) = options.block else { return options.block };
+) -> (BlockShape, bool) {
+    let BlockShape::Strip(size) = options.block else { return (options.block, false) };
     let is_plain = options.optimize && !options.check && !options.debug;
-    let may_join = is_plain
-        && consumer == Consumer::Llvm
-        && options.cluster.is_none()
-        && options.trust > Trust::Nothing;
-    match may_join && passes.run("strips", f, |f| strips::run(f, size)) {
-        true => options.block,
-        false => BlockShape::Exact(size),
+    let may_join = is_plain && options.cluster.is_none() && options.trust > Trust::Nothing;
+    match may_join.then(|| strips::convert(f, size)).flatten() {
+        Some(in_strips) if consumer == Consumer::Llvm => {
+            passes.run("strips", f, |f| *f = in_strips);
+            (options.block, true)
+        }
+        in_strips => (BlockShape::Exact(size), in_strips.is_some()),
     }
 }
 

@@ -6,7 +6,7 @@ use crate::inspect::Passes;
 use crate::ir::{Block, Function, Set, Terminator};
 use crate::options::Options;
 use crate::passes::normalize::{collectives, cut, dead_code, loop_form, polls, reducible, ssa};
-use crate::passes::optimize::{agreement, lane_loops, records, simplify, stragglers};
+use crate::passes::optimize::{agreement, lane_loops, rare_paths, records, simplify, stragglers};
 use crate::runtime::check::{Event, Site};
 use crate::runtime::reach::Source;
 use crate::runtime::{Schedule, Wait};
@@ -21,6 +21,8 @@ pub struct Scheduled {
     pub regions: Vec<Region>,
     /// See [`Layout::apart`](crate::runtime::Layout::apart).
     pub apart: Vec<[Source; 2]>,
+    /// See [`Layout::suits_strips`](crate::runtime::Layout::suits_strips).
+    pub suits_strips: bool,
     /// Where the kernel is in the PTX source.
     pub offset: u32,
 }
@@ -127,7 +129,15 @@ pub fn schedule(
             region.busy = Busy::find(&f, entry, gangs.counters());
         }
     }
-    Scheduled { function: f, gangs, lockstep, regions: described, apart: Vec::new(), offset }
+    Scheduled {
+        function: f,
+        gangs,
+        lockstep,
+        regions: described,
+        apart: Vec::new(),
+        suits_strips: false,
+        offset,
+    }
 }
 
 /// Finds the collectives that must be able to wait.
@@ -153,6 +163,8 @@ fn converge_warps(
 
 /// Turns the loops that gain by it into scalar code.
 pub fn take_loops_by_lane(f: &mut Function, scope: &Scope, passes: &mut Passes<'_>) {
+    let (order, flow, _) = survey(f, scope);
+    passes.run("rare_paths", f, |f| rare_paths::run(f, &order, &flow));
     let (order, flow, strides) = survey(f, scope);
     let copies =
         passes.run("stragglers", f, |f| stragglers::run(f, &order, &flow, &strides, scope.width));

@@ -1,5 +1,6 @@
 //! Runs a worker's blocks as [strips](gantry_simt::runtime::strips).
 
+use gantry_jit::Body;
 use gantry_simt::runtime::strips::most_blocks;
 
 use super::Grid;
@@ -8,10 +9,14 @@ use super::scheduler::Stop;
 use crate::context::Scope;
 
 impl Grid {
+    pub fn runs_strips(&self) -> bool {
+        self.code.layout.suits_strips && matches!(self.code.body, Body::Compiled(_))
+    }
+
     /// How many blocks it takes to fill a gang.
     pub fn blocks_of_gang(&self) -> u64 {
-        let layout = &self.code.layout;
-        if layout.runs_strips { layout.gang_width.div_ceil(self.block[0]).into() } else { 1 }
+        let width = self.code.layout.gang_width;
+        if self.runs_strips() { width.div_ceil(self.block[0]).into() } else { 1 }
     }
 }
 

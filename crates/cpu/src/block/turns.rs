@@ -57,7 +57,7 @@ impl<'a> Turns<'a> {
             let mut convoy = unsafe { Convoy::new(grid, &mut self.members[0]) };
             return convoy.run_all(scope, [x, y, z], count).err().map(|it| (numbers.start, it));
         }
-        if grid.code.layout.runs_strips {
+        if grid.runs_strips() {
             self.cluster().begin(numbers.start);
             // SAFETY: as `new` was promised.
             let outcome = unsafe { strips::run(grid, &mut self.members[0], scope, count) };

@@ -93,7 +93,11 @@ impl Job {
     }
 
     fn run_together(&self) -> u64 {
-        if let Work::Grid(grid) = &self.work { grid.convoy_blocks().max(grid.blocks_of_gang()) } else { 1 }
+        if let Work::Grid(grid) = &self.work {
+            grid.convoy_blocks().max(grid.blocks_of_gang())
+        } else {
+            1
+        }
     }
 
     fn largest_chunk(&self) -> u64 {

@@ -36,11 +36,14 @@ impl Operation {
         let needs = Needs {
             cluster: launch.cluster.map(|it| it.to_array()),
             stack_bytes: scope.stack_bytes.load(Ordering::Relaxed),
-            may_gain_by_strips: scope.process.checker.is_none()
-                && strips::may_gain(launch.grid.to_array(), launch.block.to_array()),
+            allows_strips: true,
             textures: scope.textures_among(launch.arguments),
         };
-        let code = kernel.code(launch.block.to_array(), &needs)?;
+        let block = launch.block.to_array();
+        let mut code = kernel.code(block, &needs)?;
+        if code.layout.suits_strips && !strips::are_filled(launch.grid.to_array(), block) {
+            code = kernel.code(block, &Needs { allows_strips: false, ..needs })?;
+        }
         scope.note_launch_of(kernel.declaration().services);
         let id = scope.launches.fetch_add(1, Ordering::Relaxed) + 1;
         Ok(Self::Work(Work::Grid(Grid::new(code, launch, scope, id)?), id))

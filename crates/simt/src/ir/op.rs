@@ -286,7 +286,10 @@ impl Special {
     /// Whether two threads of a block can have different values.
     pub fn varies_in_block(self) -> bool {
         use Special::*;
-        matches!(self, ThreadId(_) | ThreadIndex | Column | WarpLane | GangLane | Area(Space::Local))
+        matches!(
+            self,
+            ThreadId(_) | ThreadIndex | Column | WarpLane | GangLane | Area(Space::Local)
+        )
     }
 }
 

@@ -100,7 +100,7 @@ impl Emitter<'_> {
             let rest = w.sub(w.load(Ty::I64, left, Memory::Private), bytes * vectors.len() as u32);
             w.store(rest, left, Memory::Private);
             if let [at] = *pointers {
-                self.note_misfit(at, bytes / self.width, w.compare(Test::Sle, rest, 0));
+                self.align_next_gang(at, bytes / self.width, w.compare(Test::Sle, rest, 0));
             }
         };
         w.choose(Some(self.streams_at(left, pointers)), Odds::Unknown, streamed, counted);

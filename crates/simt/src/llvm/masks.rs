@@ -50,7 +50,8 @@ pub fn proved_full(
         let &[pred] = &order.cfg.preds[block][..] else { return false };
         let BlockData { insts, end, .. } = &f.blocks[pred];
         let is_test = |it: &Inst| {
-            matches!(it.op, Op::Shortcut(Shortcut::IsFull | Shortcut::IsWhole)) && Some(it.results[0]) == end.condition()
+            matches!(it.op, Op::Shortcut(Shortcut::IsFull | Shortcut::IsWhole))
+                && Some(it.results[0]) == end.condition()
         };
         insts.iter().any(is_test) && end.edges()[0].to == block
     };

@@ -185,8 +185,7 @@ struct Emitter<'a> {
     batches: Vec<Batch>,
     counters: Option<Counters>,
     streams: Option<Streams>,
-    /// In a strip, the variable that says how many lanes the next gang had best have, or 0 for all.
-    misfit: Option<Reg>,
+    cut: Option<strips::Cut>,
     pauses: Option<Pauses>,
     bounds_hints: bool,
     /// Those of the current block.
@@ -244,7 +243,7 @@ impl<'a> Emitter<'a> {
             batches: Vec::new(),
             counters: counters.flatten(),
             streams: None,
-            misfit: None,
+            cut: None,
             pauses: None,
             bounds_hints: false,
             loaded: Vec::new(),

@@ -26,7 +26,7 @@ impl Emitter<'_> {
             }
             Shortcut::IsWhole => {
                 w.eq(w.and(self.bits(inst.args[0]), self.mask.bits), Mask::full(self.width).bits)
-            },
+            }
             Shortcut::IsFull => {
                 let all_pass = self
                     .passes_at_both_ends(inst.args[0])

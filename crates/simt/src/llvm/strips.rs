@@ -7,13 +7,23 @@ use std::mem::offset_of;
 
 use super::Emitter;
 use super::context::Gang;
+use super::lanes::Mask;
 use super::opcodes::{Intrinsic, Test};
 use super::transfer::CACHE_LINE;
-use super::writer::{Memory, Reg, Ty};
+use super::writer::{Memory, Odds, Reg, Ty};
 use crate::runtime::BlockContext;
 
 /// With fewer gangs left in a row, one that is cut short costs more than the others gain.
-const LEAST_ALIGNED_GANGS: u32 = 8;
+const ALIGNED_GANGS: u32 = 8;
+
+/// The variables that cut a gang short, once in each row.
+#[derive(Clone, Copy)]
+pub struct Cut {
+    /// The most lanes that the next gang may have.
+    lanes: Reg,
+    /// The column from which on none is cut.
+    before: Reg,
+}
 
 impl Emitter<'_> {
     pub fn strip_blocks(&self) -> Reg {
@@ -25,24 +35,20 @@ impl Emitter<'_> {
         let (w, zero, width) = (self.w, Ty::I32.of(0), self.width);
         let start = w.mul(self.field(Ty::I32, offset_of!(BlockContext, block_id)), x);
         let end = w.add(start, w.mul(self.strip_blocks(), x));
-        let (misfit, may_cut) = (*self.misfit.insert(w.alloca(Ty::I32)), w.alloca(Ty::I1));
+        let cut = *self.cut.insert(Cut { lanes: w.alloca(Ty::I32), before: w.alloca(Ty::I32) });
+        let (whole, all) = (Ty::I32.of(width.into()), Mask::full(width).bits);
         w.repeat(zero, |row| {
-            w.store(zero, misfit, Memory::Private);
-            w.store(Ty::I1.of(1), may_cut, Memory::Private);
+            let limit =
+                w.intrinsic(Intrinsic::Umax, &[end, Ty::I32.of((ALIGNED_GANGS * width).into())]);
+            w.store(w.sub(limit, ALIGNED_GANGS * width), cut.before, Memory::Private);
+            w.store(whole, cut.lanes, Memory::Private);
             w.repeat(start, |column| {
-                let (left, wanted) = (w.sub(end, column), w.load(Ty::I32, misfit, Memory::Private));
-                let is_long = w.compare(Test::Uge, left, LEAST_ALIGNED_GANGS * width);
-                let is_allowed = w.load(Ty::I1, may_cut, Memory::Private);
-                let cuts = w.and(w.and(w.ne(wanted, 0), is_long), is_allowed);
-                w.store(w.xor(is_allowed, cuts), may_cut, Memory::Private);
-
-                let most = w.select(cuts, wanted, Ty::I32.of(width.into()));
-                let lanes = w.intrinsic(Intrinsic::Umin, &[left, most]);
-                let spare = w.sub(Ty::I32.of(width.into()), lanes);
-                let all = super::Mask::full(width).bits;
+                let most = w.load(Ty::I32, cut.lanes, Memory::Private);
+                w.store(whole, cut.lanes, Memory::Private);
+                let lanes = w.intrinsic(Intrinsic::Umin, &[w.sub(end, column), most]);
                 self.gang = Gang {
                     thread_id: [column, w.urem(row, y), w.udiv(row, y)],
-                    occupied: w.lshr(all, w.resize(spare, all.ty.bits(), false)),
+                    occupied: w.lshr(all, w.resize(w.sub(whole, lanes), all.ty.bits(), false)),
                     ..Gang::default()
                 };
                 body(self);
@@ -54,13 +60,23 @@ impl Emitter<'_> {
         });
     }
 
-    /// Notes how many lanes, of so many bytes each, would bring a store at `at` to a line's start.
-    pub fn note_misfit(&self, at: Reg, lane_bytes: u32, is_streaming: Reg) {
-        let (w, Some(misfit)) = (self.w, self.misfit) else { return };
-        if CACHE_LINE.is_multiple_of(lane_bytes) {
-            let short = w.and(w.sub(Ty::I64.of(0), self.number(at)), CACHE_LINE - 1);
-            let lanes = w.udiv(w.resize(short, 32, false), lane_bytes);
-            w.store(w.select(is_streaming, lanes, Ty::I32.of(0)), misfit, Memory::Private);
+    /// Cuts the next gang short, if that brings this store of so many bytes a lane to a line's start.
+    pub fn align_next_gang(&self, at: Reg, lane_bytes: u32, is_streaming: Reg) {
+        let (w, Some(cut)) = (self.w, self.cut) else { return };
+        if !CACHE_LINE.is_multiple_of(lane_bytes) {
+            return;
         }
+        let shorten = || {
+            let missing = w.and(w.sub(Ty::I64.of(0), self.number(at)), CACHE_LINE - 1);
+            let lanes = w.udiv(w.resize(missing, 32, false), lane_bytes);
+            let before = w.load(Ty::I32, cut.before, Memory::Private);
+            let gains = w.and(w.ne(lanes, 0), w.compare(Test::Ult, self.gang.thread_id[0], before));
+            let note = || {
+                w.store(lanes, cut.lanes, Memory::Private);
+                w.store(Ty::I32.of(0), cut.before, Memory::Private);
+            };
+            w.choose(Some(gains), Odds::Unknown, note, || ());
+        };
+        w.choose(Some(is_streaming), Odds::Unknown, shorten, || ());
     }
 }

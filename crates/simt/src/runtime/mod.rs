@@ -64,8 +64,8 @@ pub struct Layout {
     pub state_bytes: u32,
     /// Present if its blocks can go in a [convoy].
     pub pauses: Option<convoy::Pauses>,
-    /// Whether a call runs a [strip](strips) of blocks.
-    pub runs_strips: bool,
+    /// Whether a call of its compiled code runs a [strip](strips) of blocks.
+    pub suits_strips: bool,
     /// Whether the code reads [`Target::end`](reach::Target::end).
     pub bounds_hints: bool,
     /// What [`BlockContext::symbols`] holds the addresses of.
@@ -221,7 +221,7 @@ pub struct BlockContext {
     pub leg: convoy::Leg,
     /// The code's own count of the tries for which it avoids its shortcuts. It starts at 0.
     pub shortcut_pause: u32,
-    /// How many blocks the call is to run, from this one on, if it [runs strips](Layout::runs_strips).
+    /// How many blocks the call is to run, from this one on, if it [runs strips](Layout::suits_strips).
     pub strip_blocks: u32,
     /// `%ctaid`
     pub block_id: [u32; 3],

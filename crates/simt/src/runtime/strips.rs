@@ -8,14 +8,10 @@
 const MOST_COLUMNS: u32 = 4096;
 /// A narrower grid would leave too many lanes idle.
 const LEAST_COLUMNS: u64 = 128;
-/// Blocks of one row that is longer than this are as good as a strip.
-const NARROW_COLUMNS: u32 = 32;
 
-/// Whether a launch should ask for [`BlockShape::Strip`](crate::BlockShape::Strip).
-pub fn may_gain(grid: [u32; 3], [x, y, z]: [u32; 3]) -> bool {
-    (x <= NARROW_COLUMNS || y * z > 1)
-        && grid[0] > 1
-        && u64::from(grid[0]) * u64::from(x) >= LEAST_COLUMNS
+/// Whether a launch is wide enough for strips.
+pub fn are_filled(grid: [u32; 3], [x, ..]: [u32; 3]) -> bool {
+    grid[0] > 1 && u64::from(grid[0]) * u64::from(x) >= LEAST_COLUMNS
 }
 
 /// The most blocks of this shape in a strip.

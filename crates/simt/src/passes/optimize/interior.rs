@@ -23,18 +23,19 @@ struct Edge {
     span: i64,
 }
 
+#[derive(Default)]
 pub struct Interior {
     edges: Vec<Edge>,
     /// How to compute each value of the body that is known before it starts.
     early: FxHashMap<Value, Inst>,
+    shapes: FxHashMap<Value, Shape>,
 }
 
 impl Interior {
     /// `before` and `body` are in order, and the one has all that dominates the other.
     pub fn new(f: &Function, flow: &Flow, scope: &Scope, [before, body]: [&[Block]; 2]) -> Self {
         let own: Set<Value> = body.iter().flat_map(|&it| f.blocks[it].definitions()).collect();
-        let mut this = Self { edges: Vec::new(), early: FxHashMap::default() };
-        let (mut of_grid, mut shapes) = (Set::new(), FxHashMap::default());
+        let (mut this, mut of_grid) = (Self::default(), Set::new());
         let insts = before.iter().chain(body).flat_map(|&block| &f.blocks[block].insts);
         for inst in insts.filter(|inst| inst.op.is_pure()) {
             let result = inst.results[0];
@@ -47,7 +48,8 @@ impl Interior {
             if !own.contains(result) || !inst.args.iter().all(is_early) {
                 continue;
             }
-            let shape_of = |it: Value| shapes.get(&it).copied().unwrap_or_else(|| flow.shape(f, it));
+            let shape_of =
+                |it: Value| this.shapes.get(&it).copied().unwrap_or_else(|| flow.shape(f, it));
             let mut shape = scope.shape(f, inst, shape_of);
             if shape == Shape::Varying
                 && this.edges.len() < MOST_EDGES
@@ -58,14 +60,19 @@ impl Interior {
                 shape = if is_test { Shape::UNIFORM } else { shape_of(inst.args[edge.counter]) };
                 this.edges.push(edge);
             }
-            shapes.insert(result, shape);
+            this.shapes.insert(result, shape);
             this.early.insert(result, inst.clone());
         }
         this
     }
 
-    pub fn has_edges(&self) -> bool {
-        !self.edges.is_empty()
+    pub fn edges(&self) -> usize {
+        self.edges.len()
+    }
+
+    /// Whether a value of the body is the same in all lanes of a gang that holds no edge.
+    pub fn agrees_on(&self, value: Value) -> bool {
+        self.shapes.get(&value).is_some_and(|it| it.is_uniform())
     }
 
     /// Writes the test that a gang with all its lanes holds no edge. Also returns what then stands
@@ -92,8 +99,14 @@ impl Interior {
 }
 
 impl Edge {
-    fn of(f: &Function, inst: &Inst, shape_of: impl Fn(Value) -> Shape, width: u32) -> Option<Self> {
-        let suits = matches!(inst.op, Op::Compare(_) | Op::Int(IntOp::Min { .. } | IntOp::Max { .. }));
+    fn of(
+        f: &Function,
+        inst: &Inst,
+        shape_of: impl Fn(Value) -> Shape,
+        width: u32,
+    ) -> Option<Self> {
+        let suits =
+            matches!(inst.op, Op::Compare(_) | Op::Int(IntOp::Min { .. } | IntOp::Max { .. }));
         let (&[a, b], true) = (&inst.args[..], suits) else { return None };
         let (counter, stride) = match [a, b].map(shape_of) {
             [Shape::Linear { stride, .. }, bound] if bound.is_uniform() => (0, stride),

@@ -9,8 +9,7 @@ use rustc_hash::FxHashMap;
 use super::lists;
 use crate::analysis::{Dependence, Flow, Loop, LoopValues, Order, Strides};
 use crate::ir::{
-    Block, BlockData, Builder, Edge, Function, Inst, IntOp, Op, Set, Terminator,
-    Type, Value,
+    Block, BlockData, Builder, Edge, Function, Inst, IntOp, Op, Set, Terminator, Type, Value,
 };
 
 /// Rough costs for one lane, in tenths of a cycle.
@@ -84,11 +83,10 @@ pub fn is_faster_by_lane(
         let data = &f.blocks[block];
         for inst in &data.insts {
             let is_access = match inst.op {
-                Op::Load(access) | Op::Store(access) if !access.volatile => true,
-                Op::Atomic(..) if inst.results.len() == 1 => true,
-                Op::Restore(_) | Op::Prefetch | Op::TrapIf(_) | Op::Count(_) => continue,
+                _ if !may_run_alone(inst) => return false,
+                Op::Load(_) | Op::Store(_) | Op::Atomic(..) => true,
                 op if op.is_pure() => false,
-                _ => return false,
+                _ => continue,
             };
             let gathers = is_access && !strides.is_dense(inst.args[0]);
             vector += if gathers { GATHER } else { VECTOR_OPERATION };
@@ -119,7 +117,18 @@ fn chases(f: &Function, blocks: &[Block]) -> bool {
     insts.any(|inst| matches!(inst.op, Op::Load(_)) && late.contains(inst.args[0]))
 }
 
-fn serialise(f: &mut Function, flow: &Flow, before: Block, blocks: &[Block]) {
+/// Whether a lane can run an instruction without the others.
+pub fn may_run_alone(inst: &Inst) -> bool {
+    match inst.op {
+        Op::Load(access) | Op::Store(access) => !access.volatile,
+        Op::Atomic(..) => inst.results.len() == 1,
+        Op::Restore(_) | Op::Prefetch | Op::TrapIf(_) | Op::Count(_) => true,
+        op => op.is_pure(),
+    }
+}
+
+/// Has lanes go through `blocks` one by one. Only `before` leads there, and it only jumps.
+pub fn serialise(f: &mut Function, flow: &Flow, before: Block, blocks: &[Block]) {
     let inside: Set<Block> = blocks.iter().copied().collect();
     let (elect, start) = (f.new_block(), f.new_block());
     let again =

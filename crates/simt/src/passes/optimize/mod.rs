@@ -11,6 +11,7 @@ mod lists;
 pub mod prefetch;
 pub mod products;
 pub mod ranges;
+pub mod rare_paths;
 pub mod records;
 pub mod reroll;
 pub mod shortcuts;

@@ -5,11 +5,11 @@
 //! block's addresses to the next one's is their derivative by `%ctaid.x`. Where a block loops over
 //! so much that the next one's memory would leave the cache unused, it fetches for itself instead.
 
-use rustc_hash::FxHashSet;
+use rustc_hash::FxHashMap;
 
 use super::slopes::{Along, Slopes};
 use crate::analysis::{Loop, Order, sweeps};
-use crate::ir::{Builder, Function, Inst, Op, Set, Space, Special, Value, Values};
+use crate::ir::{Block, Builder, Function, Inst, Op, Set, Space, Special, Value, Values};
 use crate::options::BlockShape;
 use crate::runtime::convoy::blocks_ahead;
 
@@ -37,16 +37,18 @@ pub fn run(f: &mut Function, block: BlockShape) {
     };
     // Distances depend on nothing but the launch, so they are found before all else.
     let (start, prologue) = (f.entries[0], f.new_block());
+    let mut hinted: FxHashMap<(Value, i64), Block> = FxHashMap::default();
     for &block in &order.blocks {
         let around = Vec::from_iter(order.loops.around(block));
-        let mut seen = FxHashSet::default();
         for inst in std::mem::take(&mut f.blocks[block].insts) {
             if let Op::Load(access) | Op::Store(access) = inst.op
                 && matches!(access.space, Space::Global | Space::Generic)
-                && seen.insert(distances.slopes.cache_line(f, inst.args[0]))
+                && let line = distances.slopes.cache_line(f, inst.args[0])
+                && !hinted.get(&line).is_some_and(|&earlier| covers(&order, earlier, block))
                 && let Some(distance) =
                     distances.of(&Builder::new(f, prologue), inst.args[0], &around)
             {
+                hinted.insert(line, block);
                 let args = [inst.args[0], distance][..].into();
                 let hint = Inst { op: Op::Prefetch, args, results: Values::new(), offset: 0 };
                 f.blocks[block].insts.push(hint);
@@ -56,6 +58,12 @@ pub fn run(f: &mut Function, block: BlockShape) {
     }
     let prologue = std::mem::take(&mut f.blocks[prologue].insts);
     f.blocks[start].insts.splice(0..0, prologue);
+}
+
+/// Whether a hint in the one block also serves the other.
+fn covers(order: &Order, earlier: Block, block: Block) -> bool {
+    order.cfg.dominates(earlier, block)
+        && order.loops.innermost[earlier] == order.loops.innermost[block]
 }
 
 struct Distances {
@@ -88,7 +96,8 @@ impl Distances {
         if around.is_empty() {
             return Some(b.mul(next_block, self.ahead[0]));
         }
-        let next_block = if self.ahead[1] > 1 { b.mul(next_block, self.ahead[1]) } else { next_block };
+        let next_block =
+            if self.ahead[1] > 1 { b.mul(next_block, self.ahead[1]) } else { next_block };
         Some(match *around {
             [it] | [_, it] if self.striding.contains(it) => {
                 b.mul(next_block, b.special(Special::Lookahead))

@@ -125,7 +125,8 @@ impl Slopes {
         let slopes: Values =
             operands.iter().map(|&x| self.derive(b, x, along, depth)).collect::<Option<_>>()?;
         let Some(moving) = slopes.iter().position(|&slope| b.constant(slope) != Some(0)) else {
-            let moves = along == Along::Blocks && matches!(op, Op::Special(Special::BlockId(0) | Special::Column));
+            let moves = along == Along::Blocks
+                && matches!(op, Op::Special(Special::BlockId(0) | Special::Column));
             return Some(b.int(Type::I64, moves.into()));
         };
         let slope = slopes[moving];

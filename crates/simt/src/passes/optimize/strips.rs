@@ -4,7 +4,7 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::analysis::{Cfg, Flow, Order, Strides, rare_blocks};
+use crate::analysis::{Cfg, Flow, Order, Shape, Strides, rare_blocks};
 use crate::gang::Gangs;
 use crate::ir::{Block, Function, Inst, IntOp, Op, Space, Special, Terminator, Type, Value};
 use crate::options::BlockShape;
@@ -12,38 +12,37 @@ use crate::passes::normalize::loop_form;
 
 /// A longer kernel has little to gain, beside the time that it takes to find out.
 const LONGEST: usize = 4096;
+/// A block of one row that is longer than this is as good as a strip.
+const NARROW_COLUMNS: u32 = 32;
 /// The width at which strips are compared with blocks.
 const COMPARED_WIDTH: u32 = 16;
+/// The operations that it takes to test a guess at an address.
+const SCATTERED_COST: usize = 4;
 
-/// `f` must be in SSA form, and made for blocks of this size. Returns whether it now runs in strips.
-pub fn run(f: &mut Function, size: [u32; 3]) -> bool {
+/// The kernel for strips. `f` must be in SSA form, and made for blocks of this size.
+pub fn convert(f: &Function, size @ [x, y, z]: [u32; 3]) -> Option<Function> {
+    if x > NARROW_COLUMNS && y * z == 1 {
+        return None;
+    }
     let blocks = Cfg::new(f).blocks;
     let insts = || blocks.iter().flat_map(|&block| &f.blocks[block].insts);
     let waits = |&block: &Block| matches!(f.blocks[block].end, Terminator::Yield(..));
     let allows = insts().count() <= LONGEST
         && insts().all(|inst| is_unaware_of_blocks(inst.op))
         && !blocks.iter().any(waits)
-        && knows_only_columns(f, &blocks, size[0]);
-    if !allows {
-        return false;
-    }
-    let mut in_strips = f.clone();
-    use_columns(&mut in_strips, &blocks, size[0]);
-    let gains = gains([f, &in_strips], size);
-    if gains {
-        *f = in_strips;
-    }
-    gains
+        && knows_only_columns(f, &blocks, x);
+    let mut in_strips = allows.then(|| f.clone())?;
+    use_columns(&mut in_strips, &blocks, x);
+    gains([f, &in_strips], size).then_some(in_strips)
 }
 
 /// To find the block of a fault, a strip is run again. So it may do nothing but load and store.
 fn is_unaware_of_blocks(op: Op) -> bool {
     use Special::*;
     match op {
-        Op::Special(special) => matches!(
-            special,
-            ThreadId(_) | BlockId(_) | Symbol(_) | ArgumentAddress(_)
-        ),
+        Op::Special(special) => {
+            matches!(special, ThreadId(_) | BlockId(_) | Symbol(_) | ArgumentAddress(_))
+        }
         Op::ToGeneric(_) | Op::FromGeneric(_) => false,
         Op::Load(access) | Op::Store(access) => {
             matches!(access.space, Space::Global | Space::Generic) && !access.volatile
@@ -140,30 +139,32 @@ fn use_columns(f: &mut Function, blocks: &[Block], columns: u32) {
 /// alignment of their ids.
 fn gains(versions: [&Function; 2], size: [u32; 3]) -> bool {
     let gangs = |block| Gangs { block, width: COMPARED_WIDTH, follow_rows: true };
-    let Some(scattered) = survey(versions[1], gangs(BlockShape::Strip(size))) else { return false };
+    let Some(irregular) = survey(versions[1], gangs(BlockShape::Strip(size))) else { return false };
     size[0] < COMPARED_WIDTH
-        || survey(versions[0], gangs(BlockShape::Exact(size))).is_none_or(|it| scattered <= it)
+        || survey(versions[0], gangs(BlockShape::Exact(size)))
+            .is_none_or(|it| irregular <= it + it / 16)
 }
 
-/// How many accesses are not proved regular, if all probably are and no loop is ragged.
+/// How much work is not proved regular, if all accesses probably are and no loop is ragged.
 fn survey(f: &Function, gangs: Gangs) -> Option<usize> {
     let mut f = f.clone();
     loop_form::run(&mut f);
     let order = Order::new(&f);
     let flow = Flow::in_scope(&f, &order, &gangs.scope());
     let (strides, rare) = (Strides::new(&f, &order, &flow), rare_blocks(&f, &order));
-    let (mut scattered, mut has_columns) = (0, false);
+    let (mut irregular, mut has_columns) = (0, false);
     for &block in order.blocks.iter().filter(|&&it| !rare.contains(it)) {
         let data = &f.blocks[block];
         let leaves = !data.end.successors().all(|to| order.loops.stays_inside(block, to));
         if leaves && data.end.condition().is_some_and(|it| strides.of(it).is_none()) {
             return None;
         }
+        irregular += data.definitions().filter(|&it| flow.shape(&f, it) == Shape::Varying).count();
         for inst in data.insts.iter().filter(|it| matches!(it.op, Op::Load(_) | Op::Store(_))) {
             strides.is_dense(inst.args[0]).then_some(())?;
-            scattered += usize::from(flow.is_scattered(&f, inst));
+            irregular += SCATTERED_COST * usize::from(flow.is_scattered(&f, inst));
             has_columns |= !flow.shape(&f, inst.args[0]).is_uniform();
         }
     }
-    has_columns.then_some(scattered)
+    has_columns.then_some(irregular)
 }

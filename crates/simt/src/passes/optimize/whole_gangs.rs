@@ -15,13 +15,21 @@ use crate::passes::normalize::dead_code;
 
 /// A longer kernel gains too little to be compiled twice, unless its edges make it long.
 const MOST_COPIED: usize = 256;
-const MOST_COPIED_WITH_EDGES: usize = 640;
+const COPIED_FOR_EDGE: usize = 64;
+const LONGEST: usize = 640;
 
 /// `f` must be in loop form, and stays so.
 pub fn run(f: &mut Function, gangs: Gangs) {
+    if f.entries.len() > 1 {
+        return;
+    }
     let (order, scope) = (Order::new(f), gangs.scope());
     let flow = Flow::in_scope(f, &order, &scope);
-    let guard = find_guard(f, &order, &flow);
+    // A guard that only tests edges is one more uniform branch of the interior.
+    let of_all = Interior::new(f, &flow, &scope, [&[], &order.blocks]);
+    let is_settled =
+        |guard: Block| f.blocks[guard].end.condition().is_some_and(|it| of_all.agrees_on(it));
+    let guard = find_guard(f, &order, &flow).filter(|it| !is_settled(it.0));
     let inside = guard.map_or(f.entries[0], |(guard, side)| f.blocks[guard].end.edges()[side].to);
     let (mut body, before): (Vec<Block>, Vec<Block>) =
         order.blocks.iter().partition(|&&it| order.cfg.dominates(inside, it));
@@ -29,12 +37,13 @@ pub fn run(f: &mut Function, gangs: Gangs) {
     let is_plain = |op: Op| {
         op.is_pure() || matches!(op, Op::Load(_) | Op::Store(_) | Op::Prefetch | Op::TrapIf(_))
     };
-    let size = insts().count();
-    if f.entries.len() > 1 || size > MOST_COPIED_WITH_EDGES || !insts().all(|it| is_plain(it.op)) {
-        return;
-    }
-    let interior = Interior::new(f, &flow, &scope, [&before, &body]);
-    if !interior.has_edges() && (size > MOST_COPIED || guard.is_none() && gangs.are_full()) {
+    let interior = match guard {
+        Some(_) => Interior::new(f, &flow, &scope, [&before, &body]),
+        None => of_all,
+    };
+    let most = MOST_COPIED + COPIED_FOR_EDGE * interior.edges().saturating_sub(1);
+    let gains = guard.is_some() || interior.edges() > 0 || !gangs.are_full();
+    if !gains || insts().count() > most.min(LONGEST) || !insts().all(|it| is_plain(it.op)) {
         return;
     }
     let (guard, side) = guard.unwrap_or_else(|| {
@@ -47,7 +56,7 @@ pub fn run(f: &mut Function, gangs: Gangs) {
     let some = f.blocks.push(BlockData { end, ..BlockData::default() });
     let copies = f.copy_blocks(&body);
     whole.to = copies[&body[0]];
-    if interior.has_edges() {
+    if interior.edges() > 0 {
         let test = f.new_block();
         let b = Builder::new(f, test);
         let (is_clear, simpler) = interior.test(&b);
@@ -72,7 +81,8 @@ fn replace_in_copies(
     others: &FxHashMap<Value, Value>,
 ) {
     let pairs = |&it: &Block| f.blocks[it].definitions().zip(f.blocks[copies[&it]].definitions());
-    let replaced = body.iter().flat_map(pairs).filter_map(|(it, own)| Some((own, *others.get(&it)?)));
+    let replaced =
+        body.iter().flat_map(pairs).filter_map(|(it, own)| Some((own, *others.get(&it)?)));
     let replaced: FxHashMap<Value, Value> = replaced.collect();
     let rename = |value: Value| replaced.get(&value).copied().unwrap_or(value);
     for &block in copies.values() {
@@ -92,7 +102,7 @@ fn add_guard(f: &mut Function) -> Block {
 
 /// The first branch that parts lanes, and the edge that goes on, if the other one leaves.
 fn find_guard(f: &Function, order: &Order, flow: &Flow) -> Option<(Block, usize)> {
-    let [mut block] = f.entries[..] else { return None };
+    let mut block = f.entries[0];
     let leaves =
         |to: Block| f.blocks[to].is_empty() && matches!(f.blocks[to].end, Terminator::Exit);
     loop {
