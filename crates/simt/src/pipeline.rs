@@ -212,7 +212,7 @@ pub fn prepare(
     scheduled.suits_strips = suits_strips;
     let (f, scope) = (&mut scheduled.function, scheduled.gangs.scope());
     match consumer {
-        Consumer::Llvm if options.optimize => take_loops_by_lane(f, &scope, passes),
+        Consumer::Llvm if options.optimize => take_loops_by_lane(f, &scope, options.isa, passes),
         Consumer::Llvm => {}
         Consumer::Interpreter => passes.run("portable", f, portable::run),
     }

@@ -4,9 +4,11 @@ use crate::analysis::{Busy, Convergence, Flow, Order, Regions, Scope, Strides, s
 use crate::gang::Gangs;
 use crate::inspect::Passes;
 use crate::ir::{Block, Function, Set, Terminator};
-use crate::options::Options;
+use crate::options::{Isa, Options};
 use crate::passes::normalize::{collectives, cut, dead_code, loop_form, polls, reducible, ssa};
-use crate::passes::optimize::{agreement, lane_loops, rare_paths, records, simplify, stragglers};
+use crate::passes::optimize::{
+    agreement, lane_loops, lane_paths, narrowing, records, simplify, stragglers,
+};
 use crate::runtime::check::{Event, Site};
 use crate::runtime::reach::Source;
 use crate::runtime::{Schedule, Wait};
@@ -162,9 +164,18 @@ fn converge_warps(
 }
 
 /// Turns the loops that gain by it into scalar code.
-pub fn take_loops_by_lane(f: &mut Function, scope: &Scope, passes: &mut Passes<'_>) {
+pub fn take_loops_by_lane(f: &mut Function, scope: &Scope, isa: Isa, passes: &mut Passes<'_>) {
     let (order, flow, _) = survey(f, scope);
-    passes.run("rare_paths", f, |f| rare_paths::run(f, &order, &flow));
+    passes.run("narrowing", f, |f| narrowing::run(f, &order, &flow));
+    let (order, flow, _) = survey(f, scope);
+    passes.run("rare_paths", f, |f| lane_paths::take_rare(f, &order, &flow));
+    // With mask registers and scatters, a gang costs little more than a lane.
+    if isa != Isa::Avx512 {
+        let (order, flow, strides) = survey(f, scope);
+        let copy =
+            |f: &mut Function| lane_paths::copy_sparse(f, &order, &flow, &strides, scope.width);
+        passes.run("sparse_paths", f, copy);
+    }
     let (order, flow, strides) = survey(f, scope);
     let copies =
         passes.run("stragglers", f, |f| stragglers::run(f, &order, &flow, &strides, scope.width));

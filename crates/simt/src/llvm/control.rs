@@ -275,7 +275,10 @@ impl Emitter<'_> {
                 }
             }
         };
-        let blind = if self.width > 32 { 0 } else { BLENDED_BLINDLY };
+        // Without mask registers, blending at each trip of a loop costs more than its rare exits.
+        let leaves_loop = !self.order.loops.stays_inside(block, edge.to);
+        let is_dear = self.width > 32 || leaves_loop && self.options.isa == Isa::Avx2;
+        let blind = if is_dear { 0 } else { BLENDED_BLINDLY };
         let worth_testing = merges && edge.args.len() > blind && self.flow.diverges(self.f, block);
         w.choose(worth_testing.then(|| w.ne(lanes, 0)), Odds::Unknown, pass, || ());
     }

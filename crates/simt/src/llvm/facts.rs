@@ -29,6 +29,8 @@ pub struct Facts<'a> {
     pub divider_bound: Set<Loop>,
     pub ragged: Set<Loop>,
     pub bit_selects: Set<Value>,
+    /// Whether some branch goes by what its lanes have loaded.
+    pub parts_at_random: bool,
     /// For each region, how many gangs it is written out for, if it is no loop.
     pub unrolled: Vec<Option<u32>>,
     /// Whether there are so few scattered accesses that each lane's can be written out.
@@ -70,6 +72,9 @@ impl<'a> Facts<'a> {
                 Isa::Avx512 => bit_selects::exposed(f, &order.blocks),
                 Isa::Avx2 | Isa::Portable => Set::new(),
             },
+            parts_at_random: (order.blocks.iter().filter(|&&it| !rare.contains(it)))
+                .filter_map(|&it| f.blocks[it].end.condition())
+                .any(|it| strides.of(it).is_none()),
             unrolled: unrolled::choose(kernel, order, flow, options),
             unrolls: scattered * width as usize <= UNROLLED_LANES && !options.check,
             hedges: scattered <= HEDGED,

@@ -95,9 +95,11 @@ impl Emitter<'_> {
         );
     }
 
-    /// On AMD's processors, AVX2's masked store takes as long as a dozen plain ones.
+    /// On AMD's processors, AVX2's masked store takes as long as a dozen plain ones. Random masks
+    /// leave few registers whole.
     fn avoids_masked_stores(&self) -> bool {
-        self.options.isa == Isa::Avx2 && self.options.tuning == Tuning::Generic && self.width > 8
+        let is_amd = self.options.isa == Isa::Avx2 && self.options.tuning == Tuning::Generic;
+        is_amd && self.width > 8 && !self.facts.parts_at_random
     }
 
     /// Masks only the registers that have both active and idle lanes.

@@ -7,7 +7,7 @@
 use rustc_hash::FxHashMap;
 
 use super::lists;
-use crate::analysis::{Dependence, Flow, Loop, LoopValues, Order, Strides};
+use crate::analysis::{Dependence, Flow, Loop, LoopValues, Order, Strides, UNPREDICTABLE_BRANCH};
 use crate::ir::{
     Block, BlockData, Builder, Edge, Function, Inst, IntOp, Op, Set, Terminator, Type, Value,
 };
@@ -16,7 +16,6 @@ use crate::ir::{
 const SCALAR_OPERATION: u32 = 3;
 const VECTOR_OPERATION: u32 = 1;
 const GATHER: u32 = 15;
-pub const UNPREDICTABLE_BRANCH: u32 = 30;
 /// Lists differ in length, so a gang makes about this many trips for each that a lane needs.
 const IDLENESS: u32 = 2;
 
@@ -37,7 +36,6 @@ pub fn run(f: &mut Function, order: &Order, flow: &Flow, strides: &Strides, copi
     }
     let mut walks = Set::new();
     for blocks in chosen {
-        blocks.iter().for_each(|&it| f.blocks[it].insts.retain(|inst| inst.op != Op::Prefetch));
         serialise(f, flow, entry_of(order, &blocks), &blocks);
         walks.extend(blocks.iter().copied().filter(|_| !copies.contains(blocks[0])));
     }
@@ -142,6 +140,7 @@ pub fn serialise(f: &mut Function, flow: &Flow, before: Block, blocks: &[Block])
     let (mut picked, mut picks) = (FxHashMap::default(), Vec::new());
     for &block in blocks.iter().chain([&start]) {
         let mut data = std::mem::take(&mut f.blocks[block]);
+        data.insts.retain(|inst| inst.op != Op::Prefetch);
         let mut of_lane = |value: Value| {
             if own.contains(value) || flow.shape(f, value).is_uniform() {
                 return value;

@@ -3,14 +3,12 @@
 //! A search or a trial division can keep one lane busy long after the others have left. Such lanes
 //! go over to a copy of the loop, which [`super::lane_loops`] then runs lane by lane.
 
-use super::lane_loops::{UNPREDICTABLE_BRANCH, is_faster_by_lane};
-use crate::analysis::{Flow, Order, Strides};
-use crate::ir::{
-    Block, BlockData, Builder, Edge, Function, IntOp, Op, Set, Terminator, Type, Value,
-};
+use super::lane_loops::is_faster_by_lane;
+use crate::analysis::{Estimator, Flow, Order, Strides};
+use crate::ir::{Block, BlockData, Builder, Edge, Function, IntOp, Op, Set, Terminator, Type};
 
-/// The cycles that a gang may spend on stragglers before they move, which costs about as much.
-const PATIENCE: u32 = 400;
+/// What it costs a lane to move, with a wrong prediction of its last trip.
+const MOVE_CYCLES: u32 = 24;
 /// The most instructions that are copied for a kernel's stragglers.
 const COPIED: usize = 400;
 
@@ -31,65 +29,39 @@ pub fn run(
         let size: usize = blocks.iter().map(|&block| f.blocks[block].insts.len() + 1).sum();
         if is_faster_by_lane(f, order, flow, strides, &blocks) {
             taken.insert(this);
-        } else if let Some([vector, scalar]) = trip_cycles(f, flow, strides, &blocks, width)
+        } else if let Some([vector, scalar]) =
+            trip_cycles(&Estimator { f, flow, strides, width }, &blocks)
             && vector >= 3 * scalar
             && size <= budget
         {
             taken.insert(this);
             budget -= size;
-            let (few, trips) = ((vector / scalar).min(width / 2), (PATIENCE / vector).max(2));
-            copies.insert(add_copy(f, order, &blocks, width, [few, trips]));
+            copies.insert(add_copy(f, order, &blocks, width, [vector, scalar]));
         }
     }
     copies
 }
 
 /// Rough cycles for a trip of a gang and of one lane, if lanes leave the loop at random.
-fn trip_cycles(
-    f: &Function,
-    flow: &Flow,
-    strides: &Strides,
-    blocks: &[Block],
-    width: u32,
-) -> Option<[u32; 2]> {
+fn trip_cycles(estimator: &Estimator<'_>, blocks: &[Block]) -> Option<[u32; 2]> {
     let (mut tenths, mut is_ragged) = ([0, 0], false);
-    let mut spend = |vector: u32, scalar: u32| tenths = [tenths[0] + vector, tenths[1] + scalar];
     for &block in blocks {
-        let data = &f.blocks[block];
-        for inst in &data.insts {
-            let scattered = || !strides.is_dense(inst.args[0]);
-            let is_uniform = inst.results.first().is_some_and(|&it| flow.shape(f, it).is_uniform());
-            let registers = |value: Value| (width * f.ty(value).bits()).div_ceil(256);
-            match inst.op {
-                Op::Load(access) | Op::Store(access) if access.volatile => return None,
-                Op::Load(_) if scattered() => spend(10 * width, 10),
-                Op::Store(_) if scattered() => spend(15 * width, 5),
-                Op::Load(_) | Op::Store(_) | Op::Restore(_) | Op::Prefetch => spend(10, 5),
-                Op::TrapIf(_) | Op::Count(_) => spend(3, 3),
-                op if !op.is_pure() => return None,
-                _ if is_uniform => spend(3, 3),
-                Op::Int(IntOp::Div { .. } | IntOp::Rem { .. }) => spend(30 * width, 70),
-                Op::Float(_) => spend(5 * registers(inst.results[0]), 20),
-                _ => spend(4 * registers(inst.results[0]), 5),
-            }
-        }
-        let Some(condition) = data.end.condition().filter(|_| flow.diverges(f, block)) else {
-            continue;
-        };
-        let leaves = data.end.successors().any(|to| !blocks.contains(&to));
-        spend(40, if leaves { 5 } else { UNPREDICTABLE_BRANCH });
-        is_ragged |= leaves && strides.of(condition).is_none();
+        let end = &estimator.f.blocks[block].end;
+        let leaves = end.successors().any(|to| !blocks.contains(&to));
+        let own = estimator.block(block, leaves)?;
+        tenths = [tenths[0] + own[0], tenths[1] + own[1]];
+        is_ragged |= leaves && end.condition().is_some_and(|it| estimator.strides.of(it).is_none());
     }
     is_ragged.then_some(tenths.map(|it| it.div_ceil(10)))
 }
 
-/// Copies a loop. Lanes go over to the copy once no more than `few` have made so many `trips`.
+/// Copies a loop. Lanes go over to the copy once their gang has wasted as much as moving them costs.
 fn add_copy(
     f: &mut Function,
     order: &Order,
     blocks: &[Block],
     width: u32,
-    [few, trips]: [u32; 2],
+    [vector, scalar]: [u32; 2],
 ) -> Block {
     let (header, latch) = (blocks[0], blocks[blocks.len() - 1]);
     let copy = f.copy_blocks(blocks)[&header];
@@ -106,9 +78,10 @@ fn add_copy(
     }
     let b = Builder::new(f, latch);
     let active = b.emit(Op::ActiveLanes, &[], if width > 32 { Type::I64 } else { Type::I32 });
-    let lanes = b.unary(Op::Int(IntOp::CountOnes), active);
-    let spent = b.add(spent, b.cast(b.ult(lanes, few + 1), Type::I32));
-    let stays = b.ult(spent, trips);
+    let lanes = b.cast(b.unary(Op::Int(IntOp::CountOnes), active), Type::I32);
+    let waste = b.smax(b.sub(b.word(vector), b.mul(lanes, scalar)), 0);
+    let spent = b.add(spent, waste);
+    let stays = b.ult(spent, b.mul(lanes, MOVE_CYCLES));
     repeat.args.push(spent);
     let again = f.blocks.push(BlockData { end: Terminator::Jump(repeat), ..Default::default() });
     f.blocks[latch].end = Terminator::Branch(stays, [again.into(), leave]);
