@@ -64,6 +64,7 @@ impl Memory {
             checks: self.checks,
             counted: self.counted,
             state_bytes: 0,
+            carried_bytes: 0,
             pauses: None,
             suits_strips: kernel.suits_strips,
             bounds_hints: false,

@@ -103,6 +103,8 @@ impl Default for Member {
             leg: Leg::Alone,
             shortcut_pause: 0,
             strip_blocks: 1,
+            has_predecessor: 0,
+            has_successor: 0,
             block_id: [0; 3],
             grid: [0; 3],
             block: [0; 3],
@@ -145,7 +147,7 @@ impl Member {
         let state_bytes = code.layout.state_area(grid.block) * grid.convoy_blocks() as usize;
         block.state = self.state.reserve(state_bytes, Fenced::new)?;
         (block.leg, block.lookahead) = (Leg::Alone, grid.lookahead_alone());
-        block.strip_blocks = 1;
+        (block.strip_blocks, block.has_predecessor, block.has_successor) = (1, 0, 0);
         block.function_base = code.program.function_base;
         block.grid_workspace = grid.workspace.as_ref().map_or(0, |it| it.0.as_ptr() as u64);
         // What a launch's earlier blocks have found out holds for its later ones.

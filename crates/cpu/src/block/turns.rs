@@ -66,7 +66,10 @@ impl<'a> Turns<'a> {
         let is_plain = grid.has_plain_blocks();
         for number in numbers.clone().take_while(|_| scope.fault().is_none()) {
             // Written word by word. A copy of the whole would wait for the last block's stores.
-            self.members[0].call.block.block_id = [x, y, z];
+            let context = &mut self.members[0].call.block;
+            context.block_id = [x, y, z];
+            context.has_predecessor = (is_plain && number > numbers.start).into();
+            context.has_successor = (is_plain && number + 1 < numbers.end).into();
             if !is_started && (!is_plain || number == numbers.start) {
                 self.cluster().begin(number);
                 for (member, rank) in self.members.iter_mut().zip(0..) {

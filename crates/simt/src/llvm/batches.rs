@@ -3,6 +3,10 @@
 //! A reduction ends so, once in each warp, and the workers would fight over the line. As with a
 //! [tally](super::tally), the updates may land together when all gangs are through. Floats are not
 //! summed beforehand, since no order of the threads need give that result.
+//!
+//! Those that end the kernel may even wait for the blocks that the worker runs next.
+
+use std::mem::offset_of;
 
 use super::Emitter;
 use super::arithmetic::integer;
@@ -12,10 +16,15 @@ use super::opcodes::Test;
 use super::tally::orders;
 use super::writer::{Memory, Odds, Reg, Ty};
 use crate::ir::{AtomicOp, Block, Inst, Op, Space, Value};
+use crate::runtime::BlockContext;
 
 const MOST_BATCHES: usize = 4;
 /// A block has no more threads, and each adds one term at most.
 const MOST_TERMS: u32 = 1024;
+/// With more terms than these, a batch does not wait for another block.
+const MOST_CARRIED: u32 = 256;
+/// What a batch's address and count take up, in front of its terms.
+const HEAD_BYTES: u32 = 64;
 
 #[derive(Clone, Copy)]
 pub struct Batch {
@@ -31,37 +40,85 @@ pub struct Batch {
     terms: Reg,
 }
 
-impl Emitter<'_> {
+impl<'a> Emitter<'a> {
     /// Those of a region, in the order of their atomics.
     pub fn start_batches(&self, region: usize) -> Vec<Batch> {
+        let start = |inst| {
+            let batch = self.batch(inst, self.w.alloca(Ty::int(8).times(self.batch_bytes(inst))));
+            self.w.store(self.context.block, batch.place, Memory::Private);
+            self.w.store(Ty::I32.of(0), batch.count, Memory::Private);
+            batch
+        };
+        self.batched(region).into_iter().map(start).collect()
+    }
+
+    /// Those of the kernel's last region, as the block before has left them behind the gangs' states.
+    /// Must be called where the function starts.
+    pub fn inherit_batches(&mut self) -> Vec<Batch> {
+        let (w, last) = (self.w, self.f.entries.len() - 1);
+        let atomics =
+            if self.successors(last).is_empty() { self.batched(last) } else { Vec::new() };
+        let mut inherit = |inst| {
+            let area = w.offset(self.end_of_gang_states(), self.carried_bytes);
+            self.carried_bytes += self.batch_bytes(inst);
+            let batch = self.batch(inst, area);
+            let follows = w.ne(self.field(Ty::I32, offset_of!(BlockContext, has_predecessor)), 0);
+            let count =
+                w.select(follows, w.load(Ty::I32, batch.count, Memory::Private), Ty::I32.of(0));
+            w.store(count, batch.count, Memory::Private);
+            batch
+        };
+        atomics.into_iter().map(&mut inherit).collect()
+    }
+
+    /// Lands them, unless they can wait for the next block.
+    pub fn bequeath(&self, batches: &[Batch]) {
+        let w = self.w;
+        let has_room = |all, it: &Batch| {
+            w.and(
+                all,
+                w.compare(Test::Ule, w.load(Ty::I32, it.count, Memory::Private), MOST_CARRIED),
+            )
+        };
+        if !batches.is_empty() {
+            let has_heir = w.ne(self.field(Ty::I32, offset_of!(BlockContext, has_successor)), 0);
+            let land = || batches.iter().for_each(|&it| self.land(it));
+            w.choose(Some(batches.iter().fold(has_heir, has_room)), Odds::Mostly, || (), land);
+        }
+    }
+
+    fn batched(&self, region: usize) -> Vec<&'a Inst> {
         if !self.options.optimize || self.options.check || self.options.debug {
             return Vec::new();
         }
-        let insts = |&block: &Block| self.f.blocks[block].insts.iter().map(move |it| (block, it));
+        let f = self.f;
+        let insts = |&block: &Block| f.blocks[block].insts.iter().map(move |it| (block, it));
         let ordering = self.blocks_of(region).iter().flat_map(insts).filter(|it| orders(it.1));
-        let last = ordering.rev().take(MOST_BATCHES);
-        let mut batches: Vec<Batch> = last.map_while(|(at, inst)| self.batch(at, inst)).collect();
-        batches.reverse();
-        batches
+        let can_wait = |&(block, inst): &(Block, &Inst)| {
+            matches!(
+                inst.op,
+                Op::Atomic(AtomicOp::Int(_) | AtomicOp::FloatAdd { .. }, Space::Global)
+            ) && self.order.loops.innermost[block].is_none()
+                && !self.facts.used.contains(inst.results[0])
+                && self.shape(inst.args[0]).is_uniform()
+        };
+        let last = ordering.rev().take(MOST_BATCHES).take_while(can_wait);
+        let mut atomics = Vec::from_iter(last.map(|it| it.1));
+        atomics.reverse();
+        atomics
     }
 
-    fn batch(&self, block: Block, inst: &Inst) -> Option<Batch> {
-        let (op, terms) = match inst.op {
-            Op::Atomic(op @ AtomicOp::Int(_), Space::Global) => (op, 1),
-            Op::Atomic(op @ AtomicOp::FloatAdd { .. }, Space::Global) => (op, MOST_TERMS),
-            _ => return None,
-        };
-        let (w, result) = (self.w, inst.results[0]);
-        let applies = self.order.loops.innermost[block].is_none()
-            && !self.facts.used.contains(result)
-            && self.shape(inst.args[0]).is_uniform();
-        applies.then(|| {
-            let ty = Ty::from(self.f.ty(result));
-            let (place, count) = (w.alloca(Ty::PTR), w.alloca(Ty::I32));
-            w.store(self.context.block, place, Memory::Private);
-            w.store(Ty::I32.of(0), count, Memory::Private);
-            Batch { result, op, ty, place, count, terms: w.alloca(ty.times(terms)) }
-        })
+    fn batch_bytes(&self, atomic: &Inst) -> u32 {
+        let is_integer = matches!(atomic.op, Op::Atomic(AtomicOp::Int(_), _));
+        let terms = if is_integer { 1 } else { MOST_TERMS + MOST_CARRIED };
+        HEAD_BYTES + terms * self.f.ty(atomic.results[0]).bytes()
+    }
+
+    fn batch(&self, atomic: &Inst, area: Reg) -> Batch {
+        let Op::Atomic(op, _) = atomic.op else { unreachable!("only atomics are batched") };
+        let (result, [count, terms]) =
+            (atomic.results[0], [8, HEAD_BYTES].map(|it| self.w.offset(area, it)));
+        Batch { result, op, ty: self.f.ty(result).into(), place: area, count, terms }
     }
 
     pub fn batch_of(&self, inst: &Inst) -> Option<usize> {

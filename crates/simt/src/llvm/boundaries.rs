@@ -30,6 +30,7 @@ impl Emitter<'_> {
         let steers = self.facts.steering.contains(inst.results[0]);
         self.aligned_boundary(test, a, b)
             .or_else(|| steers.then(|| self.wrapping_boundary(test, [a, b]))?)
+            .or_else(|| steers.then(|| self.passing_rows(inst))?)
     }
 
     /// A test which proves that all lanes pass a bound, if one side steps evenly.

@@ -62,8 +62,7 @@ impl Emitter<'_> {
     /// Goes to where the block has paused, with its `variables` as they were. A new one goes on here.
     pub fn join_convoy(&mut self, last: usize, variables: Vec<(Ty, Reg)>) -> Convoy {
         let w = self.w;
-        let gangs_bytes = w.mul(w.resize(self.gang_count(), 64, false), self.state.bytes);
-        let area = w.offset(self.context.state, gangs_bytes);
+        let area = self.end_of_gang_states();
         let places = (0..).map(|index| w.offset(area, index * VARIABLE_BYTES));
         let kept = Vec::from_iter(variables.iter().zip(places).map(|(&(ty, it), at)| (ty, it, at)));
         let loops = self.kernel.rest_of_stage(0).filter(|&it| it <= last && self.repeats(it));

@@ -109,12 +109,20 @@ impl Emitter<'_> {
             return general();
         };
         let reads_idle = stride == 0 || t.address.memory == Memory::Shared;
-        let is_masked = !reads_idle && self.can_mask(t) && !self.is_full(self.mask.bits);
+        let may_mask = !reads_idle && self.can_mask(t) && !self.is_full(self.mask.bits);
+        let is_masked = may_mask && !(self.avoids_masked_loads() && self.facts.rows.is_some());
+        let piece = t.element.times(pieces.lanes * t.count);
+        let in_pages = |all_active: Reg| {
+            let each = pieces.starts.iter().map(|&it| self.is_in_one_page(it, piece));
+            each.reduce(|a, b| w.and(a, b)).map_or(all_active, |it| w.or(all_active, it))
+        };
         let needs_all = self.all_active().filter(|_| !is_masked && !reads_idle);
-        let test = needs_all.into_iter().chain(pieces.holds).reduce(|a, b| w.and(a, b));
+        let is_readable = needs_all.map(|it| if may_mask { in_pages(it) } else { it });
+        let test = is_readable.into_iter().chain(pieces.holds).reduce(|a, b| w.and(a, b));
         let by_pieces = || self.load_pieces(t, &pieces, stride, is_masked);
+        let t = Transfer { address: self.by_rows(t.address).unwrap_or(t.address), ..t };
         let otherwise = || match self.hedges() || !self.unrolls() {
-            true => self.load_two_runs_or(t, general),
+            true => self.load_two_runs_or(t, || self.load_anywhere(t)),
             false => self.load_gathered(t, false),
         };
         w.either_of(test, Odds::Mostly, by_pieces, otherwise)
@@ -149,11 +157,15 @@ impl Emitter<'_> {
                 let lanes = first..first + pieces.lanes;
                 let active = self.some_bits_to_vector(self.mask.bits, lanes, t.element.bits());
                 self.masked("load", t, &[at], active)
-            } else if t.address.memory == Memory::Shared {
-                let at = self.start_or(pieces, (first, at), self.context.shared);
-                self.read(t, t.element.times(elements), at)
             } else {
-                self.read(t, t.element.times(elements), at)
+                let is_shared = t.address.memory == Memory::Shared;
+                let harmless =
+                    if is_shared { self.context.shared } else { self.scratch.buffers[2] };
+                self.read(
+                    t,
+                    t.element.times(elements),
+                    self.start_or(pieces, (first, at), harmless),
+                )
             }
         };
         let records: Vec<Reg> = pieces.each().map(piece).collect();

@@ -32,6 +32,7 @@ impl Emitter<'_> {
         let last_in_convoy = self.last_region_in_convoy();
         if last_in_convoy.is_none() {
             self.keep_state_on_stack();
+            self.inherited = self.inherit_batches();
         }
         self.streams = self.start_streams();
         w.jump(starts[0]);
@@ -47,6 +48,7 @@ impl Emitter<'_> {
         w.start(disagreed);
         self.trap(Trap::DivergentBarrier, kernel.offset);
         w.start(done);
+        self.bequeath(&self.inherited);
         self.end_streams();
         w.line(format_args!("ret void"));
     }
@@ -120,7 +122,8 @@ impl Emitter<'_> {
         let (w, gangs) = (self.w, self.gang_count());
         let busy = self.kernel.regions[region].busy.filter(|_| !stage.tracks_exits);
         self.tally = self.start_tally(region);
-        self.batches = self.start_batches(region);
+        let inherits = region + 1 == self.f.entries.len() && !self.inherited.is_empty();
+        self.batches = if inherits { self.inherited.clone() } else { self.start_batches(region) };
         if let Some(size) = self.kernel.gangs.strip() {
             self.sweep_strip(size, |this| this.run_gang(stage, region));
         } else if let Some(count) = self.facts.unrolled[region] {
@@ -140,7 +143,8 @@ impl Emitter<'_> {
         if let Some(tally) = self.tally.take() {
             self.pass_on(tally);
         }
-        std::mem::take(&mut self.batches).into_iter().for_each(|batch| self.land(batch));
+        let batches = std::mem::take(&mut self.batches);
+        batches.into_iter().filter(|_| !inherits).for_each(|batch| self.land(batch));
         self.saved_slots(region).for_each(|slot| self.publish(slot));
     }
 

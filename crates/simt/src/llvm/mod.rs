@@ -125,13 +125,15 @@ pub fn emit(
         false => UNOPTIMIZED_PASSES,
     };
     let (pointers, counters, bounds_hints) = (e.guards.proofs.pointers, e.counters, e.bounds_hints);
-    let (matrix_instructions, pauses) = (e.matrix_instructions, e.pauses);
+    let (matrix_instructions, pauses, carried_bytes) =
+        (e.matrix_instructions, e.pauses, e.carried_bytes);
     Compiled {
         llvm_ir: w.finish(&format!("{signature} {}{attachment}", attributes(options.isa)))
             + &debug_info,
         llvm_passes,
         layout: Layout {
             state_bytes,
+            carried_bytes,
             pauses,
             bounds_hints,
             gathers,
@@ -183,6 +185,9 @@ struct Emitter<'a> {
     /// Where the current region adds up its last atomic, if it does.
     tally: Option<Tally>,
     batches: Vec<Batch>,
+    /// Those that pass from block to block, and their size.
+    inherited: Vec<Batch>,
+    carried_bytes: u32,
     counters: Option<Counters>,
     streams: Option<Streams>,
     cut: Option<strips::Cut>,
@@ -241,6 +246,8 @@ impl<'a> Emitter<'a> {
             at_barrier: None,
             tally: None,
             batches: Vec::new(),
+            inherited: Vec::new(),
+            carried_bytes: 0,
             counters: counters.flatten(),
             streams: None,
             cut: None,

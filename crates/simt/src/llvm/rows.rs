@@ -6,13 +6,16 @@ use super::Emitter;
 use super::address::Address;
 use super::arithmetic::operation;
 use super::lanes::Lanes;
+use super::opcodes::Binary;
 use super::transfer::Pieces;
 use super::writer::{Memory, Reg, Ty};
 use crate::analysis::Shape;
-use crate::ir::{Op, Value};
+use crate::ir::{Inst, Op, Type, Value};
 
 /// How many operations are done again in scalars, before a vector is taken apart instead.
 const DEPTH: u32 = 12;
+/// More rows are sooner compared as a vector.
+const MOST_COMPARED_ROWS: usize = 4;
 
 impl Emitter<'_> {
     /// The rows of an access, if each is proved to have this stride.
@@ -31,6 +34,39 @@ impl Emitter<'_> {
         let may_wrap = stride != 0 && matches!(shape, Shape::Indexed { .. });
         let tests = firsts().zip(&starts).filter(|_| may_wrap).map(spans);
         Some(Pieces { holds: tests.reduce(|a, b| w.and(a, b)), lanes: rows.lanes, starts })
+    }
+
+    /// The lanes that pass a comparison, if it is the same along each row.
+    pub fn passing_rows(&self, inst: &Inst) -> Option<Reg> {
+        let (w, rows) = (self.w, self.facts.rows.as_ref()?);
+        let is_flat = inst.args.iter().all(|&it| rows.shape(self.f, it).is_uniform());
+        let row = |all: Reg, first: u32| {
+            let args = [0, 1].map(|it| self.in_lane(inst.args[it], first));
+            let own = u64::MAX >> (64 - rows.lanes) << first;
+            w.or(all, w.select(operation(w, inst.op, &args, Type::I1), own as i64, self.no_lanes()))
+        };
+        let firsts = (0..self.width).step_by(rows.lanes as usize);
+        (is_flat && firsts.len() <= MOST_COMPARED_ROWS).then(|| firsts.fold(self.no_lanes(), row))
+    }
+
+    /// The same addresses, by way of the rows' scalars. A way that is hardly ever taken then needs
+    /// no vector of them to be computed before it.
+    pub fn by_rows(&self, address: Address) -> Option<Address> {
+        let (w, rows, root) = (self.w, self.facts.rows.as_ref()?, address.root?);
+        let (Shape::Indexed { scale, index }, Lanes::Indexed { base, scale: own, .. }) =
+            (rows.shape(self.f, root), self.lanes(root))
+        else {
+            return None;
+        };
+        let step = index.stride.filter(|_| scale == own && scale > 0 && address.run.is_none())?;
+        let row = |first: u32| {
+            let distance = w.sub(self.in_lane(root, first), base);
+            let index = w.resize(w.binary(Binary::Sdiv, distance, scale), 32, false);
+            let steps = (0..rows.lanes).map(|lane| step.wrapping_mul(lane.into()));
+            w.add(w.splat(index, rows.lanes), w.vector_of(Ty::I32, steps))
+        };
+        let indices = Vec::from_iter((0..self.width).step_by(rows.lanes as usize).map(row));
+        Some(Address { index: Lanes::Vector(w.concatenate(&indices)), ..address })
     }
 
     /// Whether all lanes of a value are kept, since [`in_lane`](Self::in_lane) may read an idle one.

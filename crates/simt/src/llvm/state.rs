@@ -1,5 +1,7 @@
 //! The slots in which a gang keeps values between regions.
 
+use std::mem::offset_of;
+
 use cranelift_entity::SecondaryMap;
 
 use super::Emitter;
@@ -7,6 +9,7 @@ use super::lanes::{Lanes, Mask, Parts, from_parts, part_types};
 use super::writer::{Memory, Reg, Ty, Writer};
 use crate::analysis::{Flow, Shape};
 use crate::ir::{Inst, Op, Set, Slot, Value};
+use crate::runtime::BlockContext;
 use crate::schedule::Scheduled;
 
 /// The layout of one gang's state.
@@ -64,6 +67,11 @@ impl State {
 }
 
 impl Emitter<'_> {
+    pub fn end_of_gang_states(&self) -> Reg {
+        let (w, area) = (self.w, self.field(Ty::PTR, offset_of!(BlockContext, state)));
+        w.offset(area, w.mul(w.resize(self.gang_count(), 64, false), self.state.bytes))
+    }
+
     fn places(&self, slot: Slot) -> impl Iterator<Item = Reg> {
         self.state.offsets[slot].iter().map(|&offset| self.w.offset(self.gang.state, offset))
     }

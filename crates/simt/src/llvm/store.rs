@@ -43,6 +43,7 @@ impl Emitter<'_> {
         };
         let needs_all = self.all_active().filter(|_| !is_shared);
         let test = needs_all.into_iter().chain(pieces.holds).reduce(|a, b| w.and(a, b));
+        let t = Transfer { address: self.by_rows(t.address).unwrap_or(t.address), ..t };
         let otherwise = || self.store_two_runs_or(t, &columns, || self.store_anywhere(t, &columns));
         w.choose(test, Odds::Mostly, by_pieces, otherwise);
     }

@@ -62,6 +62,8 @@ pub struct Layout {
     pub stacked: Vec<String>,
     /// Saved values of one gang.
     pub state_bytes: u32,
+    /// What a block leaves behind those, for the [next](BlockContext::has_successor).
+    pub carried_bytes: u32,
     /// Present if its blocks can go in a [convoy].
     pub pauses: Option<convoy::Pauses>,
     /// Whether a call of its compiled code runs a [strip](strips) of blocks.
@@ -108,8 +110,9 @@ impl Layout {
     /// The size of [`BlockContext::state`].
     pub fn state_area(&self, block: [u32; 3]) -> usize {
         let gangs = self.gangs(block) as usize * self.state_bytes as usize;
-        self.pauses
-            .map_or(gangs, |it| (gangs + it.kept_bytes as usize).next_multiple_of(STATE_ALIGN))
+        self.pauses.map_or(gangs + self.carried_bytes as usize, |it| {
+            (gangs + it.kept_bytes as usize).next_multiple_of(STATE_ALIGN)
+        })
     }
 }
 
@@ -223,6 +226,10 @@ pub struct BlockContext {
     pub shortcut_pause: u32,
     /// How many blocks the call is to run, from this one on, if it [runs strips](Layout::suits_strips).
     pub strip_blocks: u32,
+    /// 1 if the last call was told that this one would follow it, and otherwise 0.
+    pub has_predecessor: u32,
+    /// 1 if another block of the launch will run next in this context, barring a fault, and otherwise 0.
+    pub has_successor: u32,
     /// `%ctaid`
     pub block_id: [u32; 3],
     /// `%nctaid`
