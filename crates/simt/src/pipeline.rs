@@ -136,9 +136,12 @@ pub fn prepare(
     passes.run("ssa", f, ssa::construct);
     passes.run("fuse", f, fuse::run);
     passes.run("nans", f, nans::run);
-    clean_up(f, options, passes);
-    if options.optimize && options.textures[0].is_some() {
-        passes.run("textures", f, |f| textures::run(f, &options.textures));
+    // The first run leaves far less to clean up. The second finds the handles that that uncovers.
+    let has_textures = options.optimize && options.textures[0].is_some();
+    for _ in 0..=usize::from(has_textures) {
+        if has_textures {
+            passes.run("textures", f, |f| textures::run(f, &options.textures));
+        }
         clean_up(f, options, passes);
     }
     let (block, suits_strips) = choose_strips(f, options, consumer, passes);
@@ -223,13 +226,16 @@ pub fn prepare(
     }
     if may_copy && !options.debug {
         let are_mostly_full = scheduled.gangs.are_full() || scheduled.gangs.strip().is_some();
-        if are_mostly_full && scheduled.regions[0].busy.is_none() {
-            passes.run("whole_gangs", f, |f| whole_gangs::run(f, scheduled.gangs));
+        // The test that ends a region early must stay where it is.
+        let regions = &scheduled.regions;
+        let free = || (0..regions.len()).filter(|&it| regions[it].busy.is_none());
+        if are_mostly_full && (scheduled.lockstep || regions.len() == 1) {
+            let is_swept = |it: usize| regions[it].stage != it || regions[it].last != it;
+            let regions = free().filter(|&it| !is_swept(it));
+            passes.run("whole_gangs", f, |f| whole_gangs::run(f, scheduled.gangs, regions));
         }
         passes.run("whole_trips", f, |f| whole_trips::run(f, &scope));
-        // The test that ends a region early must stay where it is.
-        let regions = (0..f.entries.len()).filter(|&it| scheduled.regions[it].busy.is_none());
-        passes.run("shortcuts", f, |f| shortcuts::run(f, scheduled.gangs, regions));
+        passes.run("shortcuts", f, |f| shortcuts::run(f, scheduled.gangs, free()));
     }
     if may_copy && options.isa == Isa::Avx512 {
         passes.run("interleave", f, |f| interleave::run(f, &scope, options.tuning));

@@ -34,7 +34,7 @@ pub struct Region {
     /// The first region of its [stage](sweeps): itself, unless a loop is swept.
     pub stage: usize,
     /// The last region of the stage that it starts.
-    last: usize,
+    pub last: usize,
     /// Whether a gang always enters it with all the threads that it started with.
     pub complete: bool,
     /// How to tell that the remaining gangs can be skipped.

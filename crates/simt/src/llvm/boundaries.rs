@@ -27,7 +27,7 @@ impl Emitter<'_> {
     /// The lanes that pass a comparison, if one side counts them and the other is uniform.
     pub fn boundary(&self, inst: &Inst) -> Option<Reg> {
         let (Op::Compare(test), &[a, b]) = (inst.op, &inst.args[..]) else { return None };
-        let steers = self.facts.steering.contains(inst.results[0]);
+        let steers = self.facts.steering.contains(inst.results[0]) && !self.is_rare();
         self.aligned_boundary(test, a, b)
             .or_else(|| steers.then(|| self.wrapping_boundary(test, [a, b]))?)
             .or_else(|| steers.then(|| self.passing_rows(inst))?)

@@ -90,13 +90,17 @@ impl<'a> Facts<'a> {
 }
 
 impl Emitter<'_> {
+    pub fn is_rare(&self) -> bool {
+        self.mask.block.is_some_and(|it| self.facts.rare.contains(it))
+    }
+
     /// Whether the current block writes out each lane of a scattered access.
     pub fn unrolls(&self) -> bool {
-        self.facts.unrolls && !self.mask.block.is_some_and(|it| self.facts.rare.contains(it))
+        self.facts.unrolls && !self.is_rare()
     }
 
     /// Whether it does so also behind a guess at the stride.
     pub fn hedges(&self) -> bool {
-        self.facts.hedges && !self.mask.block.is_some_and(|it| self.facts.rare.contains(it))
+        self.facts.hedges && !self.is_rare()
     }
 }

@@ -26,7 +26,9 @@ struct Edge {
 #[derive(Default)]
 pub struct Interior {
     edges: Vec<Edge>,
-    /// How to compute each value of the body that is known before it starts.
+    /// Each value of the body that is known before it starts, with the first that is computed alike.
+    firsts: FxHashMap<Value, Value>,
+    /// How to compute those.
     early: FxHashMap<Value, Inst>,
     shapes: FxHashMap<Value, Shape>,
 }
@@ -35,22 +37,35 @@ impl Interior {
     /// `before` and `body` are in order, and the one has all that dominates the other.
     pub fn new(f: &Function, flow: &Flow, scope: &Scope, [before, body]: [&[Block]; 2]) -> Self {
         let own: Set<Value> = body.iter().flat_map(|&it| f.blocks[it].definitions()).collect();
-        let (mut this, mut of_grid) = (Self::default(), Set::new());
+        let (mut this, mut of_grid, mut computed) =
+            (Self::default(), Set::new(), FxHashMap::default());
         let insts = before.iter().chain(body).flat_map(|&block| &f.blocks[block].insts);
-        for inst in insts.filter(|inst| inst.op.is_pure()) {
+        for inst in insts.filter(|inst| inst.op.is_pure() || matches!(inst.op, Op::Restore(_))) {
             let result = inst.results[0];
-            if matches!(inst.op, Op::Special(Special::BlockId(0) | Special::Column))
-                || inst.args.iter().any(|&it| of_grid.contains(it))
+            if matches!(
+                inst.op,
+                Op::Special(Special::BlockId(0) | Special::Column) | Op::Restore(_)
+            ) || inst.args.iter().any(|&it| of_grid.contains(it))
             {
                 of_grid.insert(result);
             }
-            let is_early = |it: &Value| !own.contains(*it) || this.early.contains_key(it);
+            let is_early = |it: &Value| !own.contains(*it) || this.firsts.contains_key(it);
             if !own.contains(result) || !inst.args.iter().all(is_early) {
                 continue;
             }
+            let args: Values = inst.args.iter().map(|&it| this.first_of(it)).collect();
+            let first = *computed.entry((inst.op, args.clone(), f.ty(result))).or_insert(result);
+            this.firsts.insert(result, first);
+            if first != result {
+                continue;
+            }
+            let inst = &Inst { args, ..inst.clone() };
             let shape_of =
                 |it: Value| this.shapes.get(&it).copied().unwrap_or_else(|| flow.shape(f, it));
-            let mut shape = scope.shape(f, inst, shape_of);
+            let mut shape = match inst.op {
+                Op::Restore(slot) => flow.slot_shape(slot),
+                _ => scope.shape(f, inst, shape_of),
+            };
             if shape == Shape::Varying
                 && this.edges.len() < MOST_EDGES
                 && let Some(edge) = Edge::of(f, inst, shape_of, scope.width)
@@ -66,13 +81,17 @@ impl Interior {
         this
     }
 
+    fn first_of(&self, value: Value) -> Value {
+        self.firsts.get(&value).copied().unwrap_or(value)
+    }
+
     pub fn edges(&self) -> usize {
         self.edges.len()
     }
 
     /// Whether a value of the body is the same in all lanes of a gang that holds no edge.
     pub fn agrees_on(&self, value: Value) -> bool {
-        self.shapes.get(&value).is_some_and(|it| it.is_uniform())
+        self.shapes.get(&self.first_of(value)).is_some_and(|it| it.is_uniform())
     }
 
     /// Writes the test that a gang with all its lanes holds no edge. Also returns what then stands
@@ -86,7 +105,9 @@ impl Interior {
             holds = b.and(holds, is_clear);
             known.insert(edge.result, result);
         }
-        (holds, self.edges.iter().map(|it| (it.result, known[&it.result])).collect())
+        let edges: Set<Value> = self.edges.iter().map(|it| it.result).collect();
+        let settled = self.firsts.iter().filter(|it| edges.contains(*it.1));
+        (holds, settled.map(|(&value, first)| (value, known[first])).collect())
     }
 
     fn value(&self, b: &Builder<'_>, value: Value, known: &mut FxHashMap<Value, Value>) -> Value {

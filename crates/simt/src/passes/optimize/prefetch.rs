@@ -44,7 +44,7 @@ pub fn run(f: &mut Function, block: BlockShape) {
             if let Op::Load(access) | Op::Store(access) = inst.op
                 && matches!(access.space, Space::Global | Space::Generic)
                 && let line = distances.slopes.cache_line(f, inst.args[0])
-                && !hinted.get(&line).is_some_and(|&earlier| covers(&order, earlier, block))
+                && !hinted.get(&line).is_some_and(|&earlier| covers(f, &order, earlier, block))
                 && let Some(distance) =
                     distances.of(&Builder::new(f, prologue), inst.args[0], &around)
             {
@@ -60,9 +60,10 @@ pub fn run(f: &mut Function, block: BlockShape) {
     f.blocks[start].insts.splice(0..0, prologue);
 }
 
-/// Whether a hint in the one block also serves the other.
-fn covers(order: &Order, earlier: Block, block: Block) -> bool {
-    order.cfg.dominates(earlier, block)
+/// Whether a hint in the one block also serves the other. One behind an `if` is taken to be reached.
+fn covers(f: &Function, order: &Order, earlier: Block, block: Block) -> bool {
+    let join = if let [edge] = f.blocks[earlier].end.edges() { edge.to } else { earlier };
+    [earlier, join].into_iter().any(|it| order.cfg.dominates(it, block))
         && order.loops.innermost[earlier] == order.loops.innermost[block]
 }
 

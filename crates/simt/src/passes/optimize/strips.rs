@@ -17,7 +17,9 @@ const NARROW_COLUMNS: u32 = 32;
 /// The width at which strips are compared with blocks.
 const COMPARED_WIDTH: u32 = 16;
 /// The operations that it takes to test a guess at an address.
-const SCATTERED_COST: usize = 4;
+const GUESS_COST: usize = 4;
+/// More guesses take too long to compile for wider gangs.
+const MOST_GUESSED: usize = 12;
 
 /// The kernel for strips. `f` must be in SSA form, and made for blocks of this size.
 pub fn convert(f: &Function, size @ [x, y, z]: [u32; 3]) -> Option<Function> {
@@ -139,30 +141,45 @@ fn use_columns(f: &mut Function, blocks: &[Block], columns: u32) {
 /// alignment of their ids.
 fn gains(versions: [&Function; 2], size: [u32; 3]) -> bool {
     let gangs = |block| Gangs { block, width: COMPARED_WIDTH, follow_rows: true };
-    let Some(irregular) = survey(versions[1], gangs(BlockShape::Strip(size))) else { return false };
+    let Some(strips) = survey(versions[1], gangs(BlockShape::Strip(size))) else { return false };
+    let is_no_better = |blocks: Irregular| strips.cost() <= blocks.cost() + blocks.cost() / 16;
     size[0] < COMPARED_WIDTH
-        || survey(versions[0], gangs(BlockShape::Exact(size)))
-            .is_none_or(|it| irregular <= it + it / 16)
+        || strips.accesses <= MOST_GUESSED
+            && survey(versions[0], gangs(BlockShape::Exact(size))).is_none_or(is_no_better)
 }
 
-/// How much work is not proved regular, if all accesses probably are and no loop is ragged.
-fn survey(f: &Function, gangs: Gangs) -> Option<usize> {
+/// What is not proved to be the same in all lanes, or evenly spaced.
+#[derive(Clone, Copy, Default)]
+struct Irregular {
+    values: usize,
+    accesses: usize,
+}
+
+impl Irregular {
+    fn cost(self) -> usize {
+        self.values + GUESS_COST * self.accesses
+    }
+}
+
+/// `None` if an access is probably scattered or a loop is ragged, or if nothing moves along x.
+fn survey(f: &Function, gangs: Gangs) -> Option<Irregular> {
     let mut f = f.clone();
     loop_form::run(&mut f);
     let order = Order::new(&f);
     let flow = Flow::in_scope(&f, &order, &gangs.scope());
     let (strides, rare) = (Strides::new(&f, &order, &flow), rare_blocks(&f, &order));
-    let (mut irregular, mut has_columns) = (0, false);
+    let (mut irregular, mut has_columns) = (Irregular::default(), false);
     for &block in order.blocks.iter().filter(|&&it| !rare.contains(it)) {
         let data = &f.blocks[block];
         let leaves = !data.end.successors().all(|to| order.loops.stays_inside(block, to));
         if leaves && data.end.condition().is_some_and(|it| strides.of(it).is_none()) {
             return None;
         }
-        irregular += data.definitions().filter(|&it| flow.shape(&f, it) == Shape::Varying).count();
+        irregular.values +=
+            data.definitions().filter(|&it| flow.shape(&f, it) == Shape::Varying).count();
         for inst in data.insts.iter().filter(|it| matches!(it.op, Op::Load(_) | Op::Store(_))) {
             strides.is_dense(inst.args[0]).then_some(())?;
-            irregular += SCATTERED_COST * usize::from(flow.is_scattered(&f, inst));
+            irregular.accesses += usize::from(flow.is_scattered(&f, inst));
             has_columns |= !flow.shape(&f, inst.args[0]).is_uniform();
         }
     }

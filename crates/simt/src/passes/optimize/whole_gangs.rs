@@ -17,40 +17,77 @@ use crate::passes::normalize::dead_code;
 const MOST_COPIED: usize = 256;
 const COPIED_FOR_EDGE: usize = 64;
 const LONGEST: usize = 640;
+/// A region that only tests `i < n` was measured to lose by a copy.
+const FEWEST_EDGES_BETWEEN_BARRIERS: usize = 3;
 
-/// `f` must be in loop form, and stays so.
-pub fn run(f: &mut Function, gangs: Gangs) {
-    if f.entries.len() > 1 {
-        return;
+/// `f` must be in loop form, and stays so. Only the given regions are looked at.
+pub fn run(f: &mut Function, gangs: Gangs, regions: impl Iterator<Item = usize>) {
+    let order = Order::new(f);
+    let flow = Flow::in_scope(f, &order, &gangs.scope());
+    let mut budget = LONGEST;
+    let plans = regions.filter_map(|it| Plan::new(f, &order, &flow, gangs, order.region(f, it)));
+    let fits = |plan: &Plan| budget.checked_sub(plan.size).map(|left| budget = left).is_some();
+    let plans = Vec::from_iter(plans.filter(fits));
+    if !plans.is_empty() {
+        plans.into_iter().for_each(|plan| add_version(f, plan));
+        dead_code::run(f);
     }
-    let (order, scope) = (Order::new(f), gangs.scope());
-    let flow = Flow::in_scope(f, &order, &scope);
-    // A guard that only tests edges is one more uniform branch of the interior.
-    let of_all = Interior::new(f, &flow, &scope, [&[], &order.blocks]);
-    let is_settled =
-        |guard: Block| f.blocks[guard].end.condition().is_some_and(|it| of_all.agrees_on(it));
-    let guard = find_guard(f, &order, &flow).filter(|it| !is_settled(it.0));
-    let inside = guard.map_or(f.entries[0], |(guard, side)| f.blocks[guard].end.edges()[side].to);
-    let (mut body, before): (Vec<Block>, Vec<Block>) =
-        order.blocks.iter().partition(|&&it| order.cfg.dominates(inside, it));
-    let insts = || body.iter().flat_map(|&block| &f.blocks[block].insts);
-    let is_plain = |op: Op| {
-        op.is_pure() || matches!(op, Op::Load(_) | Op::Store(_) | Op::Prefetch | Op::TrapIf(_))
-    };
-    let interior = match guard {
-        Some(_) => Interior::new(f, &flow, &scope, [&before, &body]),
-        None => of_all,
-    };
-    let most = MOST_COPIED + COPIED_FOR_EDGE * interior.edges().saturating_sub(1);
-    let gains = guard.is_some() || interior.edges() > 0 || !gangs.are_full();
-    if !gains || insts().count() > most.min(LONGEST) || !insts().all(|it| is_plain(it.op)) {
-        return;
+}
+
+struct Plan {
+    /// The block that parts lanes and the edge that goes on, unless all of the region is copied.
+    guard: Option<(Block, usize)>,
+    body: Vec<Block>,
+    size: usize,
+    interior: Interior,
+}
+
+impl Plan {
+    fn new(
+        f: &Function,
+        order: &Order,
+        flow: &Flow,
+        gangs: Gangs,
+        region: &[Block],
+    ) -> Option<Self> {
+        let insts = || region.iter().flat_map(|&block| &f.blocks[block].insts);
+        let is_global =
+            |op| matches!(op, Op::Load(it) | Op::Store(it) if it.space.address_type() == Type::I64);
+        insts().any(|it| is_global(it.op)).then_some(())?;
+        // A guard that only tests edges is one more uniform branch of the interior.
+        let of_all = Interior::new(f, flow, &gangs.scope(), [&[], region]);
+        let is_settled =
+            |guard: Block| f.blocks[guard].end.condition().is_some_and(|it| of_all.agrees_on(it));
+        let guard = find_guard(f, order, flow).filter(|it| !is_settled(it.0));
+        let inside = guard.map_or(region[0], |(guard, side)| f.blocks[guard].end.edges()[side].to);
+        let (body, before): (Vec<Block>, Vec<Block>) =
+            region.iter().partition(|&&it| order.cfg.dominates(inside, it));
+        let interior = match guard {
+            Some(_) => Interior::new(f, flow, &gangs.scope(), [&before, &body]),
+            None => of_all,
+        };
+        let insts = || body.iter().flat_map(|&block| &f.blocks[block].insts);
+        let size = insts().count();
+        let most = MOST_COPIED + COPIED_FOR_EDGE * interior.edges().saturating_sub(1);
+        let fewest = if f.entries.len() == 1 { 1 } else { FEWEST_EDGES_BETWEEN_BARRIERS };
+        let gains = guard.is_some() || interior.edges() >= fewest || !gangs.are_full();
+        let suits = gains && size <= most && insts().all(|it| may_copy(it.op));
+        suits.then_some(Self { guard, body, size, interior })
     }
+}
+
+fn may_copy(op: Op) -> bool {
+    op.is_pure()
+        || matches!(op, Op::Load(_) | Op::Store(_) | Op::Prefetch | Op::TrapIf(_))
+        || matches!(op, Op::Save(_) | Op::Restore(_))
+}
+
+fn add_version(f: &mut Function, Plan { guard, mut body, interior, .. }: Plan) {
     let (guard, side) = guard.unwrap_or_else(|| {
-        body[0] = add_guard(f);
-        (inside, 0)
+        let entry = body[0];
+        body[0] = add_guard(f, entry);
+        (entry, 0)
     });
-
     let end = f.blocks[guard].end.clone();
     let (condition, mut whole) = (end.condition().expect("it branches"), end.edges()[side].clone());
     let some = f.blocks.push(BlockData { end, ..BlockData::default() });
@@ -65,7 +102,6 @@ pub fn run(f: &mut Function, gangs: Gangs) {
     }
     let b = Builder::new(f, guard);
     branch_on_all(&b, if side == 0 { condition } else { b.not(condition) }, whole, some);
-    dead_code::run(f);
 }
 
 fn branch_on_all(b: &Builder<'_>, passes: Value, whole: Edge, some: Block) {
@@ -92,9 +128,9 @@ fn replace_in_copies(
     }
 }
 
-/// Starts the kernel with a guard that all pass. Returns the block that now has what came first.
-fn add_guard(f: &mut Function) -> Block {
-    let (guard, leave, always) = (f.entries[0], f.new_block(), f.int(Type::I1, 1));
+/// Starts a region with a guard that all pass. Returns the block that now has what came first.
+fn add_guard(f: &mut Function, guard: Block) -> Block {
+    let (leave, always) = (f.new_block(), f.int(Type::I1, 1));
     let body = f.split(guard, 0);
     f.blocks[guard].end = Terminator::Branch(always, [body.into(), leave.into()]);
     body
@@ -102,7 +138,7 @@ fn add_guard(f: &mut Function) -> Block {
 
 /// The first branch that parts lanes, and the edge that goes on, if the other one leaves.
 fn find_guard(f: &Function, order: &Order, flow: &Flow) -> Option<(Block, usize)> {
-    let mut block = f.entries[0];
+    let [mut block] = f.entries[..] else { return None };
     let leaves =
         |to: Block| f.blocks[to].is_empty() && matches!(f.blocks[to].end, Terminator::Exit);
     loop {
