@@ -56,6 +56,32 @@ void round_at_each_term() {
   }
 }
 
+// Some blocks leave early, and the address moves on now and then.
+__global__ void add_by_block(float* totals, int* counts, int period, int every) {
+  __shared__ int sum;
+  if (blockIdx.x % 7 == 6) return;
+  if (threadIdx.x == 0) sum = blockIdx.x % 5;
+  __syncthreads();
+  if (threadIdx.x % every != 0) return;
+  atomicAdd(totals + blockIdx.x / period, float(sum));
+  atomicAdd(counts, 1);
+}
+
+void lose_no_blocks_terms() {
+  constexpr int kBlocks = 1001, kThreads = 96;
+  for (int period : {1, 10, kBlocks})
+    for (int every : {1, kThreads}) {
+      std::vector<float> wanted(kBlocks);
+      const DeviceArray<float> totals(wanted);
+      const DeviceArray<int> counts(1);
+      add_by_block<<<kBlocks, kThreads>>>(totals.ptr, counts.ptr, period, every);
+      for (int block = 0; block < kBlocks; ++block)
+        if (block % 7 != 6) wanted[block / period] += block % 5 * (kThreads / every);
+      EXPECT_EQ(totals.read(), wanted);
+      EXPECT_EQ(counts.read()[0], kBlocks / 7 * 6 * (kThreads / every));
+    }
+}
+
 __global__ void mark(unsigned* flags, long long* greatest, unsigned* firsts, int keys) {
   const int i = blockIdx.x * blockDim.x + threadIdx.x, key = i * 77 % keys;
   const unsigned bit = 1u << key % 32;
@@ -76,6 +102,7 @@ void find_one_first_for_each_flag() {
 int main() {
   keep_each_threads_order();
   round_at_each_term();
+  lose_no_blocks_terms();
   find_one_first_for_each_flag();
   return finish();
 }

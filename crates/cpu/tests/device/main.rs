@@ -5,6 +5,7 @@ mod faults;
 mod process;
 mod queues;
 mod reach;
+mod strips;
 mod tiers;
 
 use std::process::{Command, Output};

@@ -2,7 +2,7 @@
 //!
 //! | Comment | Meaning |
 //! | --- | --- |
-//! | `// options: WORD...` | `avx512`, `portable`, `intel`, `check`, `unoptimized`, `rows` (a block of 16 by 4) or `texture` (the first argument is a plain one); else optimised AVX2 |
+//! | `// options: WORD...` | `avx512`, `portable`, `intel`, `check`, `unoptimized`, `rows` (a block of 16 by 4), `strip` (of 8 by 4) or `texture` (the first argument is a plain one); else optimised AVX2 |
 //! | `// has: TEXT`, `// lacks: TEXT` | What the test is about, so that a new snapshot cannot lose it |
 //!
 //! The folder `llvm` holds the emitted text to its comments alone. `INSTA_UPDATE=always` writes the
@@ -51,6 +51,7 @@ fn options<'t>(words: impl Iterator<Item = &'t str>) -> Options {
             "check" => options.check = true,
             "unoptimized" => options.optimize = false,
             "rows" => options.block = BlockShape::Exact([16, 4, 1]),
+            "strip" => options.block = BlockShape::Strip([8, 4, 1]),
             "texture" => options.textures[0] = Some(plain_texture()),
             _ => panic!("there is no option `{word}`"),
         }
