@@ -20,6 +20,7 @@ use crate::passes::optimize::{
 };
 use crate::runtime::check::{Checks, Site};
 use crate::runtime::service::asynchronous::Request;
+use crate::runtime::strips::Axis;
 use crate::runtime::{AREA_ALIGN, Layout, Symbol, WARP, count};
 use crate::schedule::{Scheduled, join_records, schedule, take_loops_by_lane};
 
@@ -66,7 +67,7 @@ impl Memory {
             state_bytes: 0,
             carried_bytes: 0,
             pauses: None,
-            suits_strips: kernel.suits_strips,
+            strips: kernel.strips,
             bounds_hints: false,
             gathers: Vec::new(),
             matrix_instructions: Vec::new(),
@@ -144,7 +145,7 @@ pub fn prepare(
         }
         clean_up(f, options, passes);
     }
-    let (block, suits_strips) = choose_strips(f, options, consumer, passes);
+    let (block, axis) = choose_strips(f, options, consumer, passes);
     let options = &Options { block, ..*options };
     if options.optimize && passes.run("signs", f, |f| signs::run(f, options)) {
         clean_up(f, options, passes);
@@ -213,7 +214,7 @@ pub fn prepare(
     let may_copy = consumer == Consumer::Llvm && options.optimize && !options.check;
     let mut scheduled =
         schedule(function, span.start, &Options { gang_width, ..*options }, may_copy, passes);
-    scheduled.suits_strips = suits_strips;
+    scheduled.strips = axis;
     let (f, scope) = (&mut scheduled.function, scheduled.gangs.scope());
     match consumer {
         Consumer::Llvm if options.optimize => take_loops_by_lane(f, &scope, options.isa, passes),
@@ -273,23 +274,23 @@ pub fn prepare(
     ))
 }
 
-/// Returns the shape that the later passes are to take the blocks for, and whether compiled code
-/// would run strips.
+/// Returns the shape that the later passes are to take the blocks for, and what the strips of compiled
+/// code would run along.
 fn choose_strips(
     f: &mut Function,
     options: &Options,
     consumer: Consumer,
     passes: &mut Passes<'_>,
-) -> (BlockShape, bool) {
-    let BlockShape::Strip(size) = options.block else { return (options.block, false) };
+) -> (BlockShape, Option<Axis>) {
+    let BlockShape::Strip(size) = options.block else { return (options.block, None) };
     let is_plain = options.optimize && !options.check && !options.debug;
     let may_join = is_plain && options.cluster.is_none() && options.trust > Trust::Nothing;
     match may_join.then(|| strips::convert(f, size)).flatten() {
-        Some(in_strips) if consumer == Consumer::Llvm => {
+        Some((in_strips, axis)) if consumer == Consumer::Llvm => {
             passes.run("strips", f, |f| *f = in_strips);
-            (options.block, true)
+            (BlockShape::Strip(axis.first(size)), Some(axis))
         }
-        in_strips => (BlockShape::Exact(size), in_strips.is_some()),
+        in_strips => (BlockShape::Exact(size), in_strips.map(|it| it.1)),
     }
 }
 

@@ -11,6 +11,7 @@ use crate::passes::optimize::{
 };
 use crate::runtime::check::{Event, Site};
 use crate::runtime::reach::Source;
+use crate::runtime::strips::Axis;
 use crate::runtime::{Schedule, Wait};
 
 /// A kernel that is ready for code generation.
@@ -23,8 +24,8 @@ pub struct Scheduled {
     pub regions: Vec<Region>,
     /// See [`Layout::apart`](crate::runtime::Layout::apart).
     pub apart: Vec<[Source; 2]>,
-    /// See [`Layout::suits_strips`](crate::runtime::Layout::suits_strips).
-    pub suits_strips: bool,
+    /// See [`Layout::strips`](crate::runtime::Layout::strips).
+    pub strips: Option<Axis>,
     /// Where the kernel is in the PTX source.
     pub offset: u32,
 }
@@ -137,7 +138,7 @@ pub fn schedule(
         lockstep,
         regions: described,
         apart: Vec::new(),
-        suits_strips: false,
+        strips: None,
         offset,
     }
 }

@@ -197,13 +197,14 @@ impl Frame {
     /// After a strip has failed, runs its blocks alone, so that the fault names the right one. The
     /// context's memory is lost in any case.
     fn blame_block(&mut self, job: &Job, grid: &Grid) {
-        let BlockContext { block_id: [x, y, z], strip_blocks, .. } = self.members[0].call.block;
-        for own in (x..x + strip_blocks).filter(|_| strip_blocks > 1) {
+        let BlockContext { block_id: first, strip_blocks, .. } = self.members[0].call.block;
+        let ids = std::iter::successors(Some(first), |&id| Some(grid.cluster_after(id)));
+        for id in ids.take(strip_blocks as usize).filter(|_| strip_blocks > 1) {
             let context = &mut self.members[0].call.block;
-            (context.block_id, context.trap) = ([own, y, z], None);
+            (context.block_id, context.trap) = (id, None);
             self.run(job, grid, 0..1, false);
         }
-        self.members[0].call.block.block_id = [x, y, z];
+        self.members[0].call.block.block_id = first;
     }
 
     fn explain(&self, crash: Crash) -> Failure {

@@ -112,19 +112,27 @@ impl Grid {
 
     /// The id of the block with this rank in the cluster with this number.
     pub fn block_id(&self, cluster: u64, rank: u32) -> [u32; 3] {
-        gantry_device::cluster::block_id(self.shape, self.cluster, cluster, rank)
+        let axis = self.axis();
+        axis.first(gantry_device::cluster::block_id(
+            axis.first(self.shape),
+            self.cluster,
+            cluster,
+            rank,
+        ))
     }
 
     /// The id of the first block of the next cluster. Blocks can be so short that a division would show.
     #[inline]
-    fn cluster_after(&self, [x, y, z]: [u32; 3]) -> [u32; 3] {
-        if x + self.cluster[0] < self.shape[0] {
+    fn cluster_after(&self, id: [u32; 3]) -> [u32; 3] {
+        let axis = self.axis();
+        let ([x, y, z], shape) = (axis.first(id), axis.first(self.shape));
+        axis.first(if x + self.cluster[0] < shape[0] {
             [x + self.cluster[0], y, z]
-        } else if y + self.cluster[1] < self.shape[1] {
+        } else if y + self.cluster[1] < shape[1] {
             [0, y + self.cluster[1], z]
         } else {
             [0, 0, z + self.cluster[2]]
-        }
+        })
     }
 
     /// Whether each block is one call, and leaves nothing for the runtime to finish or to clear.

@@ -7,7 +7,6 @@ use std::time::Instant;
 
 use gantry_device::{HostFunction, Launch, QueueOrder, Result};
 use gantry_os::{Padded, lock, spin_until};
-use gantry_simt::runtime::strips;
 
 use crate::block::Grid;
 use crate::context::Scope;
@@ -41,7 +40,7 @@ impl Operation {
         };
         let block = launch.block.to_array();
         let mut code = kernel.code(block, &needs)?;
-        if code.layout.suits_strips && !strips::are_filled(launch.grid.to_array(), block) {
+        if code.layout.strips.is_some_and(|it| !it.is_filled(launch.grid.to_array(), block)) {
             code = kernel.code(block, &Needs { allows_strips: false, ..needs })?;
         }
         scope.note_launch_of(kernel.declaration().services);

@@ -1,5 +1,7 @@
 //! How wide a gang a kernel gains by. Two registers of words hide most latency, with few spills.
 
+use rustc_hash::FxHashSet;
+
 use super::{Gangs, USUAL_WIDTH};
 use crate::analysis::{
     Flow, Loop, LoopValues, Offsets, Order, Scope, Shape, Strides, View, rare_blocks,
@@ -13,6 +15,7 @@ pub const UNROLLED_LANES: usize = 1024;
 /// A longer kernel takes too long to compile with four registers for each value.
 const MOST_WIDENED: usize = 1536;
 const MOST_LIGHTLY_CARRIED: usize = 4;
+const MOST_LIGHTLY_LIVE: usize = 8;
 const WIDE_RECORD_BYTES: u32 = 16;
 const MOST_LOOKUPS: usize = 2;
 
@@ -134,6 +137,47 @@ impl<'a> Survey<'a> {
         self.insts(&self.order.blocks).count() <= MOST_WIDENED * self.f.entries.len().min(4)
             && !self.insts(&self.usual).any(is_double)
             && self.inner_loops().iter().all(|it| carried(it) <= MOST_LIGHTLY_CARRIED)
+            && self.most_live() <= MOST_LIGHTLY_LIVE
+            && !self.only_walks_rows()
+    }
+
+    /// The most vectors that one block holds at a time for its own use: in the inner loops, or else
+    /// anywhere in a kernel without barriers.
+    fn most_live(&self) -> usize {
+        let is_vector = |&it: &Value| {
+            self.flow.shape(self.f, it) == Shape::Varying && self.f.ty(it) != Type::I1
+        };
+        let in_block = |&block: &Block| {
+            let mut live = FxHashSet::default();
+            let step = |inst: &Inst| {
+                inst.results.iter().for_each(|it| _ = live.remove(it));
+                live.extend(inst.args.iter().copied().filter(is_vector));
+                live.len()
+            };
+            self.f.blocks[block].insts.iter().rev().map(step).max()
+        };
+        let loops = self.inner_loops().concat();
+        let blocks =
+            if loops.is_empty() && self.f.entries.len() == 1 { &self.usual } else { &loops };
+        blocks.iter().filter_map(in_block).max().unwrap_or(0)
+    }
+
+    /// Whether its loops do little but take each lane along a row of its own. The processor follows
+    /// only so many of those.
+    fn only_walks_rows(&self) -> bool {
+        let loops = self.inner_loops();
+        !loops.is_empty() && loops.iter().all(|it| self.walks_rows(it))
+    }
+
+    fn walks_rows(&self, blocks: &[Block]) -> bool {
+        let on = LoopValues::new(self.f, blocks);
+        let walks = |it: &&Inst| {
+            let at = it.args[0];
+            !self.strides.is_dense(at) && on.moving.contains(at) && !on.fetched.contains(at)
+        };
+        let floats = self.insts(blocks).filter(|it| matches!(it.op, Op::Float(_))).count();
+        let global = self.accesses(blocks).filter(|it| is_lookup(it.op));
+        floats > 0 && floats < 4 * global.filter(walks).count()
     }
 
     /// Whether the kernel is little but a long chain of `f32` arithmetic. One gang's chain then

@@ -171,7 +171,7 @@ impl Emitter<'_> {
             Special::Area(Space::Local) => address(self.gang.local),
             Special::Area(_) => address(context.shared),
             Special::LocalBytes => Ty::I32.of(self.memory.local_bytes.into()),
-            Special::BlockId(axis) => axis_of(offset_of!(BlockContext, block_id), axis),
+            Special::BlockId(axis) => self.block_id(axis),
             Special::BlockSize(axis) => context.size[usize::from(axis)],
             Special::GridSize(axis) => axis_of(offset_of!(BlockContext, grid), axis),
             Special::DynamicShared => Ty::I32.of(self.memory.static_shared_bytes.into()),

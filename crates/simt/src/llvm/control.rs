@@ -255,7 +255,7 @@ impl Emitter<'_> {
             true if index > 0 && edges[0].to == edge.to => lanes,
             true => self.mask.bits,
         };
-        let pass = || {
+        let pass_to = |written: Reg| {
             for ((&param, &arg), places) in
                 self.f.blocks[edge.to].params.iter().zip(&edge.args).zip(&target.params)
             {
@@ -274,6 +274,24 @@ impl Emitter<'_> {
                     self.blend_into(place, Memory::Private, part, written, self.wanted(param));
                 }
             }
+        };
+        let (all, is_vector) = (Mask::full(self.width).bits, |&it: &Value| {
+            self.shape(it) == Shape::Varying && self.f.ty(it) != Type::I1
+        });
+        let is_mostly_whole = self.options.isa == Isa::Avx2
+            && written.constant().is_none()
+            && self.has_tidy_mask()
+            && !self.is_rare()
+            && self.order.loops.stays_inside(block, edge.to)
+            && self.f.blocks[edge.to].params.iter().any(is_vector);
+        let pass = || match is_mostly_whole {
+            true => w.choose(
+                Some(w.eq(written, all)),
+                Odds::Mostly,
+                || pass_to(all),
+                || pass_to(written),
+            ),
+            false => pass_to(written),
         };
         // Without mask registers, blending at each trip of a loop costs more than its rare exits.
         let leaves_loop = !self.order.loops.stays_inside(block, edge.to);

@@ -29,8 +29,7 @@ pub struct Facts<'a> {
     pub divider_bound: Set<Loop>,
     pub ragged: Set<Loop>,
     pub bit_selects: Set<Value>,
-    /// Whether some branch goes by what its lanes have loaded.
-    pub parts_at_random: bool,
+    erratic: Set<Block>,
     /// For each region, how many gangs it is written out for, if it is no loop.
     pub unrolled: Vec<Option<u32>>,
     /// Whether there are so few scattered accesses that each lane's can be written out.
@@ -55,6 +54,7 @@ impl<'a> Facts<'a> {
         let keeps_all = options.debug || !options.optimize;
         let demand = if keeps_all { Demand::all(width) } else { Demand::new(&view) };
         let row = if let BlockShape::Exact([x, ..]) = options.block { Some(x) } else { None };
+        let ragged = load::ragged_loops(f, order, &strides);
         Self {
             slices: if keeps_all {
                 Slices::default()
@@ -67,14 +67,12 @@ impl<'a> Facts<'a> {
             steering: boundaries::steering(f, order),
             accumulators: Accumulators::new(f, order),
             divider_bound: analysis::divider_bound(f, order, flow),
-            ragged: load::ragged_loops(f, order, &strides),
+            erratic: masks::erratic(f, order, &strides, &ragged),
+            ragged,
             bit_selects: match options.isa {
                 Isa::Avx512 => bit_selects::exposed(f, &order.blocks),
                 Isa::Avx2 | Isa::Portable => Set::new(),
             },
-            parts_at_random: (order.blocks.iter().filter(|&&it| !rare.contains(it)))
-                .filter_map(|&it| f.blocks[it].end.condition())
-                .any(|it| strides.of(it).is_none()),
             unrolled: unrolled::choose(kernel, order, flow, options),
             unrolls: scattered * width as usize <= UNROLLED_LANES && !options.check,
             hedges: scattered <= HEDGED,
@@ -92,6 +90,11 @@ impl<'a> Facts<'a> {
 impl Emitter<'_> {
     pub fn is_rare(&self) -> bool {
         self.mask.block.is_some_and(|it| self.facts.rare.contains(it))
+    }
+
+    /// Whether the active lanes are likely to be all, or a run of them.
+    pub fn has_tidy_mask(&self) -> bool {
+        self.mask.block.is_some_and(|it| !self.facts.erratic.contains(it))
     }
 
     /// Whether the current block writes out each lane of a scattered access.

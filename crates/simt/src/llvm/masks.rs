@@ -1,7 +1,12 @@
 //! Finds the blocks whose lanes are known without keeping count of them.
 
-use crate::analysis::{Flow, Order};
-use crate::ir::{Block, BlockData, Function, Inst, Op, Set, Shortcut, Terminator};
+use crate::analysis::{Flow, Loop, Order, Strides};
+use crate::ir::{
+    Block, BlockData, Definitions, Function, Inst, Op, Set, Shortcut, Terminator, Value,
+};
+
+/// How deep the logic of a predicate is followed.
+const DEPTH: u32 = 8;
 
 /// Whether every lane that runs the anchor of `block` goes on to run `block`, and just once.
 pub fn rejoins_anchor(f: &Function, order: &Order, block: Block) -> bool {
@@ -82,4 +87,37 @@ pub fn elected(f: &Function, order: &Order) -> Set<Block> {
         }
     }
     found
+}
+
+/// The blocks whose lanes are chosen by what they have loaded. The others mostly have all or none.
+pub fn erratic(f: &Function, order: &Order, strides: &Strides, ragged: &Set<Loop>) -> Set<Block> {
+    let (mut found, definitions) = (Set::new(), f.definitions(&order.blocks));
+    for &block in &order.blocks {
+        let parts = |&pred: &Block| {
+            found.contains(pred)
+                || f.blocks[pred]
+                    .end
+                    .condition()
+                    .is_some_and(|it| !is_tidy(&definitions, strides, it, DEPTH))
+        };
+        let is_erratic = match order.anchor[block] {
+            _ if order.loops.around(block).any(|it| ragged.contains(it)) => true,
+            Some(anchor) if rejoins_anchor(f, order, block) => found.contains(anchor),
+            _ => order.cfg.preds[block].iter().any(parts),
+        };
+        if is_erratic {
+            found.insert(block);
+        }
+    }
+    found
+}
+
+/// Whether a predicate only compares values that step evenly.
+fn is_tidy(definitions: &Definitions<'_>, strides: &Strides, test: Value, depth: u32) -> bool {
+    let by_parts = |inst: &Inst| match inst.op {
+        Op::Compare(_) => inst.args.iter().all(|&it| strides.of(it).is_some()),
+        Op::Int(_) => inst.args.iter().all(|&it| is_tidy(definitions, strides, it, depth - 1)),
+        _ => false,
+    };
+    strides.of(test).is_some() || depth > 0 && definitions[test].is_some_and(by_parts)
 }

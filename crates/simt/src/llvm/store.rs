@@ -100,7 +100,7 @@ impl Emitter<'_> {
     /// leave few registers whole.
     fn avoids_masked_stores(&self) -> bool {
         let is_amd = self.options.isa == Isa::Avx2 && self.options.tuning == Tuning::Generic;
-        is_amd && self.width > 8 && !self.facts.parts_at_random
+        is_amd && self.width > 8 && self.has_tidy_mask()
     }
 
     /// Masks only the registers that have both active and idle lanes.

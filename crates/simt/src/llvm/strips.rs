@@ -12,6 +12,7 @@ use super::opcodes::{Intrinsic, Test};
 use super::transfer::CACHE_LINE;
 use super::writer::{Memory, Odds, Reg, Ty};
 use crate::runtime::BlockContext;
+use crate::runtime::strips::Axis;
 
 /// With fewer gangs left in a row, one that is cut short costs more than the others gain.
 const ALIGNED_GANGS: u32 = 8;
@@ -30,10 +31,19 @@ impl Emitter<'_> {
         self.field(Ty::I32, offset_of!(BlockContext, strip_blocks))
     }
 
+    /// In strips along y, the kernel has had its axes exchanged.
+    pub fn block_id(&self, axis: u8) -> Reg {
+        let offsets = self.kernel.strips.unwrap_or(Axis::X).first([0, 4, 8]);
+        self.field(
+            Ty::I32,
+            offset_of!(BlockContext, block_id) + offsets[usize::from(axis)] as usize,
+        )
+    }
+
     /// Runs `body` for each gang of a strip of blocks with this size.
     pub fn sweep_strip(&mut self, [x, y, z]: [u32; 3], mut body: impl FnMut(&mut Self)) {
         let (w, zero, width) = (self.w, Ty::I32.of(0), self.width);
-        let start = w.mul(self.field(Ty::I32, offset_of!(BlockContext, block_id)), x);
+        let start = w.mul(self.block_id(0), x);
         let end = w.add(start, w.mul(self.strip_blocks(), x));
         let cut = *self.cut.insert(Cut { lanes: w.alloca(Ty::I32), before: w.alloca(Ty::I32) });
         let (whole, all) = (Ty::I32.of(width.into()), Mask::full(width).bits);

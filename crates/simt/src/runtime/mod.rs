@@ -66,8 +66,8 @@ pub struct Layout {
     pub carried_bytes: u32,
     /// Present if its blocks can go in a [convoy].
     pub pauses: Option<convoy::Pauses>,
-    /// Whether a call of its compiled code runs a [strip](strips) of blocks.
-    pub suits_strips: bool,
+    /// Present if a call of its compiled code runs a [strip](strips) of blocks.
+    pub strips: Option<strips::Axis>,
     /// Whether the code reads [`Target::end`](reach::Target::end).
     pub bounds_hints: bool,
     /// What [`BlockContext::symbols`] holds the addresses of.
@@ -224,7 +224,7 @@ pub struct BlockContext {
     pub leg: convoy::Leg,
     /// The code's own count of the tries for which it avoids its shortcuts. It starts at 0.
     pub shortcut_pause: u32,
-    /// How many blocks the call is to run, from this one on, if it [runs strips](Layout::suits_strips).
+    /// How many blocks the call is to run, from this one on, if it [runs strips](Layout::strips).
     pub strip_blocks: u32,
     /// 1 if the last call was told that this one would follow it, and otherwise 0.
     pub has_predecessor: u32,
