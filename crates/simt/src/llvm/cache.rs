@@ -12,13 +12,10 @@ use super::Emitter;
 use super::opcodes::{Cast, Intrinsic, Test};
 use super::transfer::{CACHE_LINE, Transfer};
 use super::writer::{Memory, Odds, Reg, Ty};
-use crate::analysis::{Loop, LoopValues, Order};
-use crate::ir::{Access, Block, Function, Inst, Op, Set, Space, Value};
+use crate::analysis::{Dependence, Loop, LoopValues, Order};
+use crate::ir::{Access, Block, Function, Inst, Op, Set, Space, Special, Value};
 use crate::options::{BlockShape, Isa};
 use crate::runtime::BlockContext;
-
-/// A hint that reaches no further than this is seldom outside its allocation.
-const NEAR_BYTES: i64 = 4096;
 
 pub struct Streams {
     /// For each of the layout's pointers, whether the kernel only writes through it, and each place once.
@@ -123,16 +120,16 @@ impl Emitter<'_> {
             }
         };
         let bytes = stride.unsigned_abs() as u32 * self.width / firsts.len() as u32;
-        // Far beyond the end, each hint would have the processor search its page tables in vain.
         let distance = self.first_lane(distance);
-        // A kernel that runs straight through looks only a few blocks ahead, and spares its launch the search.
-        let may_loop = self.current_loop().is_some() || self.kernel.regions.len() > 1;
-        let end = self.end_of_target(inst).filter(|_| may_loop);
+        // Beyond the end, each hint would have the processor search its page tables in vain. A kernel
+        // that runs straight through an array once seldom gets there, and spares its launch the search.
+        let of_rows = &self.facts.of_rows;
+        let is_reread = !of_rows.is_empty() && !of_rows.contains(root);
+        let may_return =
+            is_reread || self.current_loop().is_some() || self.kernel.regions.len() > 1;
+        let end = self.end_of_target(inst).filter(|_| may_return);
         self.bounds_hints |= end.is_some();
-        let last = end.map(|end| {
-            let is_near = w.compare(Test::Sle, distance, NEAR_BYTES);
-            w.select(is_near, -1, w.sub(end, if stride > 0 { bytes } else { 1 }))
-        });
+        let last = end.map(|end| w.sub(end, if stride > 0 { bytes } else { 1 }));
         let lines_of = |&first: &Reg| {
             let wanted = w.offset(first, distance);
             let ahead = last.map_or(wanted, |last| {
@@ -180,6 +177,14 @@ impl Emitter<'_> {
         let [write, keep, data] = [to_write.into(), 3, 1].map(|flag| Ty::I32.of(flag));
         self.w.call_with(None, "llvm.prefetch.p0", &[address, write, keep, data], "");
     }
+}
+
+/// The values that depend on the y or z of a thread or of its block.
+pub fn of_rows(f: &Function, order: &Order) -> Set<Value> {
+    let insts = order.blocks.iter().flat_map(|&block| &f.blocks[block].insts);
+    let ids = insts
+        .filter(|it| matches!(it.op, Op::Special(Special::ThreadId(1..) | Special::BlockId(1..))));
+    Dependence::new(f, &order.blocks, |it| it.op.is_pure()).after(ids.map(|it| it.results[0]))
 }
 
 /// The stores to a place that their thread has stored to, as with `sum[i] += x` in a loop.

@@ -1,7 +1,7 @@
 //! What is worked out about a function before any of it is emitted.
 
 use super::accumulators::Accumulators;
-use super::{Emitter, bit_selects, boundaries, load, masks, unrolled};
+use super::{Emitter, bit_selects, boundaries, cache, load, masks, unrolled};
 use crate::analysis::{
     self, Demand, Flow, Loop, Offsets, Order, Patterns, Rows, RunLength, Slices, Strides, View,
 };
@@ -30,6 +30,8 @@ pub struct Facts<'a> {
     pub ragged: Set<Loop>,
     pub bit_selects: Set<Value>,
     erratic: Set<Block>,
+    /// The values that differ from one row of threads or blocks to another.
+    pub of_rows: Set<Value>,
     /// For each region, how many gangs it is written out for, if it is no loop.
     pub unrolled: Vec<Option<u32>>,
     /// Whether there are so few scattered accesses that each lane's can be written out.
@@ -69,6 +71,7 @@ impl<'a> Facts<'a> {
             divider_bound: analysis::divider_bound(f, order, flow),
             erratic: masks::erratic(f, order, &strides, &ragged),
             ragged,
+            of_rows: cache::of_rows(f, order),
             bit_selects: match options.isa {
                 Isa::Avx512 => bit_selects::exposed(f, &order.blocks),
                 Isa::Avx2 | Isa::Portable => Set::new(),

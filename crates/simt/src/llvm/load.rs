@@ -110,7 +110,7 @@ impl Emitter<'_> {
         };
         let reads_idle = stride == 0 || t.address.memory == Memory::Shared;
         let may_mask = !reads_idle && self.can_mask(t) && !self.is_full(self.mask.bits);
-        let is_masked = may_mask && !(self.avoids_masked_loads() && self.facts.rows.is_some());
+        let is_masked = may_mask && !self.avoids_masked_loads();
         let piece = t.element.times(pieces.lanes * t.count);
         let in_pages = |all_active: Reg| {
             let each = pieces.starts.iter().map(|&it| self.is_in_one_page(it, piece));

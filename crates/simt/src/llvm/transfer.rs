@@ -17,6 +17,8 @@ use crate::runtime::SHARED_SLACK;
 pub const CACHE_LINE: u32 = 64;
 /// The smallest page. Bytes that share one with an active lane's can be read.
 pub const PAGE: u32 = 4096;
+/// From this size on, a load is made register by register.
+const ORDERED_BYTES: u32 = 4 * CACHE_LINE;
 
 /// One vector for each element of a record.
 pub type Columns = SmallVec<[Reg; 4]>;
@@ -116,7 +118,29 @@ impl Emitter<'_> {
 
     pub fn read(&self, t: Transfer, ty: Ty, pointer: Reg) -> Reg {
         let (keyword, memory) = (t.keyword(), t.address.memory);
+        if let Some(bytes) = self.part_bytes(t, ty) {
+            let part =
+                |at| self.read(t, ty.times(8 * bytes / ty.bits()), self.w.offset(pointer, at));
+            let parts = Vec::from_iter((0..ty.bytes()).step_by(bytes as usize).map(part));
+            return self.w.concatenate(&parts);
+        }
         self.w.value(ty, format_args!("load {keyword}{ty}, {pointer}, align 1{memory}"))
+    }
+
+    /// The size of the parts that AVX2 had better load a vector in.
+    fn part_bytes(&self, t: Transfer, ty: Ty) -> Option<u32> {
+        let register = self.options.isa.register_bits() / 8;
+        let may_split =
+            self.options.isa == Isa::Avx2 && !t.volatile && ty.bytes().is_power_of_two();
+        // Halves of registers are joined for free as they are loaded, and dearly afterwards.
+        let is_transposed = t.count > 1 && !t.is_sliced && t.record().bytes() == register / 2;
+        // LLVM may split a long load from the top down, which misleads the processor's prefetcher.
+        let is_long = ty.bytes() >= ORDERED_BYTES && t.address.memory == Memory::Global;
+        match may_split {
+            true if is_transposed && ty.bytes() > register => Some(register / 2),
+            true if is_long => Some(register),
+            _ => None,
+        }
     }
 
     pub fn write(&self, t: Transfer, value: Reg, pointer: Reg) {
