@@ -103,7 +103,29 @@ void compare_in(std::initializer_list<dim3> sizes) {
   compare<Kernel>(*sizes.begin(), 40, 0, 17);
 }
 
+// Memory runs along y.
+__global__ void down_columns(const int* in, int* out, int height, int width) {
+  const int x = blockIdx.x * blockDim.x + threadIdx.x, y = blockIdx.y * blockDim.y + threadIdx.y;
+  const int i = (blockIdx.z * width + x) * kPitch + y;
+  if (x < width && y < height) out[i] += in[i] + (y > 0 ? 3 * in[i - 1] : x);
+}
+
+void compare_columns(dim3 size, int height) {
+  std::vector<int> input(kPitch * kHeight * 2), wanted(input.size(), -1);
+  for (size_t i = 0; i < input.size(); ++i) input[i] = i * 7919 % 1009;
+  const DeviceArray<int> in(input), out(wanted);
+  const dim3 grid((kHeight + size.x - 1) / size.x, (height + size.y - 1) / size.y, 2);
+  down_columns<<<grid, size>>>(in.ptr, out.ptr, height, kHeight);
+  for (int column = 0; column < 2 * kHeight; ++column)
+    for (int y = 0, i = column * kPitch; y < height; ++y, ++i)
+      wanted[i] += input[i] + (y > 0 ? 3 * input[i - 1] : column % kHeight);
+  EXPECT_EQ(out.read(), wanted);
+}
+
 int main() {
+  for (dim3 size : {dim3(16, 16), dim3(4, 8), dim3(3, 5), dim3(1, 32)})
+    for (int height : {kWidth, 256, 40}) compare_columns(size, height);
+
   const dim3 cube(8, 2, 2), tile(16, 4), odd(5, 3), row(64), one(1);
   compare_in<Stencil>({cube, tile, odd, row});
   compare_in<Clamped>({tile, one, row});

@@ -1,9 +1,12 @@
 //! Blocks that run side by side.
 
+use gantry_simt::runtime::strips::Axis;
+
 use super::*;
 
 const BLOCKS: u32 = 900;
 const THREADS: u32 = 4;
+const ROWS: u32 = 6;
 
 /// Each thread adds 1 to its word, or traps if that is 77.
 const COUNT: &str = "
@@ -12,12 +15,16 @@ const COUNT: &str = "
 .address_size 64
 .entry count(.param .u64 p) {
     .reg .b64 %words, %at;
-    .reg .b32 %block, %thread, %i, %x;
+    .reg .b32 %block, %thread, %i, %row, %x;
     .reg .pred %p;
     ld.param.u64 %words, [p];
-    mov.u32 %block, %ctaid.x;
-    mov.u32 %thread, %tid.x;
+    mov.u32 %block, %ctaid.ALONG;
+    mov.u32 %thread, %tid.ALONG;
     mad.lo.u32 %i, %block, 4, %thread;
+    mov.u32 %block, %ctaid.ACROSS;
+    mov.u32 %thread, %tid.ACROSS;
+    mad.lo.u32 %row, %block, 2, %thread;
+    mad.lo.u32 %i, %row, 3600, %i;
     mad.wide.u32 %at, %i, 4, %words;
     ld.global.u32 %x, [%at];
     setp.eq.u32 %p, %x, 77;
@@ -26,26 +33,43 @@ const COUNT: &str = "
     st.global.u32 [%at], %x;
 }";
 
-fn count(words: Words) -> Result<()> {
-    let (rig, grid) = (Rig::with(COUNT), Dim3::new(BLOCKS, 1, 1));
-    rig.launch_on(&*rig.context.default_queue(), "count", grid, THREADS, words.address())?;
+fn count(words: Words, axis: Axis) -> Result<()> {
+    let [along, across, _] = axis.first([0, 1, 2]).map(|it| ["x", "y", "z"][it as usize]);
+    let rig = Rig::with(&COUNT.replace("ALONG", along).replace("ACROSS", across));
+    let [grid, block] = [[BLOCKS, ROWS / 2, 1], [THREADS, 2, 1]].map(|size| {
+        let [x, y, z] = axis.first(size);
+        Dim3::new(x, y, z)
+    });
+    let (kernel, arguments) = (rig.module.kernel(0)?, &words.address().to_le_bytes());
+    let launch = Launch { block, ..launch_of(grid, arguments) };
+    // SAFETY: the words are never freed.
+    unsafe { rig.context.default_queue().launch(&kernel, &launch) }?;
     rig.context.synchronize()
 }
 
-#[test]
-fn each_block_runs_once_and_a_fault_names_its_own() {
+fn count_and_fault(axis: Axis, block: &str) {
     if !is_child() {
         for (tier, workers) in [("compiler", "1"), ("compiler", "3"), ("interpreter", "1")] {
             passed(rerun(&[("GANTRY_CPU_THREADS", workers), ("GANTRY_CPU_TIER", tier)]));
         }
         return;
     }
-    let threads = (BLOCKS * THREADS) as usize;
+    let threads = (ROWS * BLOCKS * THREADS) as usize;
     let words = Words::new(&vec![0; threads + 64]);
-    count(words).unwrap();
+    count(words, axis).unwrap();
     assert_eq!(words.read(), [vec![1; threads], vec![0; 64]].concat());
 
-    words.0[(43 * THREADS + 2) as usize].store(77, SeqCst);
-    let details = &fault(count(words)).details;
-    assert!(details.contains("block (43, 0, 0)"), "{details}");
+    words.0[((3 * BLOCKS + 43) * THREADS + 2) as usize].store(77, SeqCst);
+    let details = &fault(count(words, axis)).details;
+    assert!(details.contains(block), "{details}");
+}
+
+#[test]
+fn each_block_runs_once_and_a_fault_names_its_own() {
+    count_and_fault(Axis::X, "block (43, 1, 0)");
+}
+
+#[test]
+fn so_it_is_where_memory_runs_along_y() {
+    count_and_fault(Axis::Y, "block (1, 43, 0)");
 }
