@@ -25,6 +25,18 @@ struct ByHand {
   }
 };
 
+// Rounds as a sine does to find its quadrant, and looks that up.
+__device__ const double kQuadrants[4] = {0.25, -3, 7.5, 11};
+struct Quadrant {
+  template <class T> static __device__ T of(T x, T y) {
+    const int quadrant = __double2int_rn(x * 0.5);
+    double rest = x - 2 * double(quadrant);
+    if (fabs(double(x)) >= 2147483648.0) rest = sqrt(fabs(rest)) / (y + rest);
+    const double sum = rest * kQuadrants[quadrant & 3] + quadrant % 1000;
+    return T(fabs(sum) > 1e20 ? sqrt(fabs(sum)) / (y + 3) / (rest + 7) : sum);
+  }
+};
+
 template <class Formula, class T>
 __global__ void apply(const T* in, T* out, T y, int n) {
   const int i = blockIdx.x * blockDim.x + threadIdx.x;
@@ -45,8 +57,9 @@ void compare(T y) {
   // So far apart that what one number has set off is forgotten by the next.
   constexpr size_t kApart = 1801;
   std::vector<T> numbers;
-  for (T size : {T(0), Limits::denorm_min(), Limits::min(), T(1e-36), T(0.5), T(1), T(3), T(70), T(720),
-                 T(105615), T(3e9), T(1e18), Limits::max(), Limits::infinity(), Limits::quiet_NaN()})
+  for (T size : {T(0), Limits::denorm_min(), Limits::min(), T(1e-36), T(0.5), T(1), T(3), T(5), T(70),
+                 T(720), T(105615), T(1073741823), T(1073741824), T(3e9), T(5e9), T(1e18),
+                 Limits::max(), Limits::infinity(), Limits::quiet_NaN()})
     numbers.insert(numbers.end(), {size, -size});
 
   std::vector<T> ordinary(numbers.size() * kApart), hostile(2 * ordinary.size(), Limits::quiet_NaN());
@@ -66,6 +79,6 @@ void compare_all() {
 }
 
 int main() {
-  compare_all<Power, Raised, Waves, Spiral, Pieces, ByHand>();
+  compare_all<Power, Raised, Waves, Spiral, Pieces, ByHand, Quadrant>();
   return finish();
 }

@@ -219,6 +219,8 @@ pub struct Function {
     /// The first block of each region. There is one until the kernel is cut.
     pub entries: Vec<Block>,
     pub slots: PrimaryMap<Slot, SlotData>,
+    /// The size of each [symbol](Special::Symbol), or 0 where that is not known.
+    pub symbol_bytes: Vec<u64>,
     values: PrimaryMap<Value, ValueData>,
     constants: FxHashMap<(Type, u64), Value>,
 }

@@ -1,11 +1,13 @@
 //! Loads whose lanes choose between two addresses, as when a sine picks a row of its table.
 
-use super::Emitter;
 use super::arithmetic::operation;
 use super::lanes::Lanes;
+use super::opcodes::Test;
 use super::transfer::Transfer;
 use super::writer::{Reg, Ty};
+use super::{Emitter, bit_selects};
 use crate::ir::{Inst, IntOp, Op, Type, Value};
+use crate::options::Isa;
 
 /// How many operations may stand between the choice and the address.
 const DEPTH: usize = 6;
@@ -49,11 +51,16 @@ impl<'a> Emitter<'a> {
     /// Reads both rows, and blends. A side with no lanes reads what the other does.
     pub fn load_two_rows(&self, t: Transfer, choice: &Choice<'_>) -> Vec<Lanes> {
         let (w, ty) = (self.w, self.f.ty(choice.value));
-        let is_second = w.ne(self.vector(choice.value), 0);
+        let mut is_second = w.ne(self.vector(choice.value), 0);
         let second = match ty {
             Type::I1 => self.bits(choice.value),
             _ => self.compared_to_bits(is_second, ty.bits()),
         };
+        // Widened once, for all the loads that share the choice.
+        if self.options.isa == Isa::Avx2 && t.element.bits() == 64 {
+            is_second =
+                w.compare(Test::Slt, bit_selects::fence(w, w.resize(is_second, 64, true)), 0);
+        }
         let [low, high] = [0, choice.bit].map(|it| self.row(t, choice, Ty::from(ty).of(it as i64)));
         let is_unused = |side: Reg| w.eq(w.and(side, self.mask.bits), 0);
         let rows =

@@ -192,6 +192,11 @@ pub fn lower(
         return Err(unit.errors);
     }
     function.entries = vec![bodies[0].entry];
+    let bytes = |symbol: &Symbol| match unit.variables.get(&*symbol.name) {
+        Some(variable) if symbol.function.is_none() => variable.size(),
+        _ => 0,
+    };
+    function.symbol_bytes = unit.symbols.iter().map(bytes).collect();
     let static_shared_bytes = unit.shared.bytes.next_multiple_of(unit.dynamic_shared_align);
     let Unit { stack, mut shared_variables, symbols, requests, reserved_shared, counted, .. } =
         unit;

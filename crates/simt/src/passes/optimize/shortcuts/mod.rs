@@ -3,9 +3,11 @@
 //! A third of `powf` or `sin` deals with NaNs, infinities and numbers that are tiny or huge, and its
 //! branches keep neighbouring formulas apart. A shortcut is one block that leaves all that out, and
 //! tests at its end that it was right to. If any lane was not, the gang takes the long way, and so
-//! do the next few. Neither way has done anything but compute until then.
+//! do the next few. Neither way has done anything but compute and read tables until then.
 
 mod guesses;
+mod lookups;
+mod quadrants;
 mod straight;
 mod stretch;
 
@@ -28,7 +30,13 @@ pub fn run(f: &mut Function, gangs: Gangs, regions: impl Iterator<Item = usize>)
     let order = Order::new(f);
     let flow = Flow::in_scope(f, &order, &gangs.scope());
     let guesser = Guesser::new(f, &order.blocks);
-    let finder = Finder::new(f, &order, &flow, &guesser);
+    let finder = Finder::new(
+        f,
+        &order,
+        &flow,
+        &guesser,
+        lookups::find(f, &order.blocks, &flow, gangs.block),
+    );
     let mut left = BUDGET;
     let mut stretches: Vec<Stretch> = regions.flat_map(|it| finder.in_region(it)).collect();
     stretches.retain(|it| left.checked_sub(it.size).map(|rest| left = rest).is_some());

@@ -7,10 +7,12 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::guesses::{Bounds, Guesser};
+use super::quadrants::{self, Quadrants};
 use super::stretch::Stretch;
 use crate::analysis::{Facts, Range, RangeRules};
 use crate::ir::{
-    Block, Builder, FloatOp, FloatTest, Function, Inst, IntOp, Op, Shortcut, Type, Value,
+    Block, Builder, FloatOp, FloatTest, Function, Inst, IntOp, Op, Set, Shortcut, Type, Value,
+    Values,
 };
 use crate::passes::optimize::ranges;
 
@@ -43,6 +45,9 @@ struct Writer<'a> {
     stretch: &'a Stretch,
     assumed: FxHashMap<Value, Assumed>,
     known: FxHashMap<Value, Known>,
+    quadrants: Quadrants,
+    /// The arguments of those that are tested for being small.
+    small: Set<Value>,
     /// All that must hold.
     tests: Vec<Value>,
 }
@@ -55,8 +60,10 @@ pub fn write<'a>(
 ) -> (Value, Vec<Value>) {
     let (f, always) = (source.f, b.int(Type::I1, 1));
     let assumed = assumptions(source, stretch);
-    let mut w =
-        Writer { b, source, stretch, assumed, known: FxHashMap::default(), tests: Vec::new() };
+    let insts = stretch.usual.iter().flat_map(|&it| stretch.insts(f, it));
+    let quadrants = Quadrants::new(f, &source.guesser, insts);
+    let ((known, tests), small) = (Default::default(), Set::new());
+    let mut w = Writer { b, source, stretch, assumed, known, quadrants, small, tests };
     // For each block, the lanes that come by each edge, and what they bring.
     let mut arrivals: FxHashMap<Block, Vec<(Value, Vec<Known>)>> = FxHashMap::default();
     arrivals.insert(stretch.start.block, vec![(always, Vec::new())]);
@@ -143,10 +150,33 @@ impl Writer<'_> {
         if let Some(&outcome) = self.stretch.guesses.get(&old)
             && b.constant(new.value) != Some(outcome.into())
         {
-            self.tests.push(if outcome { new.value } else { b.not(new.value) });
+            match self.quadrants.refuter(self.source.f, &self.source.guesser, old) {
+                Some(argument) if !outcome => self.take_for_small(argument),
+                _ => self.tests.push(if outcome { new.value } else { b.not(new.value) }),
+            }
             new.value = b.int(Type::I1, outcome.into());
         }
         self.known.insert(old, new);
+    }
+
+    fn take_for_small(&mut self, argument: Value) {
+        if self.small.insert(argument) {
+            let size = self.b.fabs(self.get(argument).value);
+            self.tests.push(self.b.flt(size, quadrants::SMALL));
+        }
+    }
+
+    /// The result of a conversion to a quadrant, or back from one.
+    fn by_rounding(&mut self, inst: &Inst) -> Option<Value> {
+        let (word, form) = match inst.op {
+            Op::IntToFloat { signed: true } if self.b.ty(inst.results[0]) == Type::I64 => {
+                (inst.args[0], 1)
+            }
+            _ => (inst.results[0], 0),
+        };
+        let quadrant = self.quadrants.of(word)?;
+        self.take_for_small(quadrant.argument);
+        Some(quadrants::round(self.b, self.get(quadrant.real).value)[form])
     }
 
     fn confine(&mut self, x: Value, range: Range, bounds: Bounds) -> Range {
@@ -166,12 +196,22 @@ impl Writer<'_> {
         b.offset.set(inst.offset);
         let args: SmallVec<[Known; 3]> = inst.args.iter().map(|&it| self.get(it)).collect();
         let values: SmallVec<[Value; 3]> = args.iter().map(|it| it.value).collect();
+        if let Op::Load(_) = inst.op {
+            let loaded: Values = inst.results.iter().map(|&it| b.new_value(b.ty(it))).collect();
+            b.push(inst.op, &values, &loaded);
+            for (&old, new) in inst.results.iter().zip(loaded) {
+                self.define(old, Known::new(new, self.source.ranges.of(self.source.f, old)));
+            }
+            return;
+        }
         let ranges: SmallVec<[Range; 3]> = args.iter().map(|it| it.range).collect();
+        let source = self.source;
         let same = |value: Value| match inst.op {
             Op::Float(FloatOp::Abs) => Known::new(value, args[0].size),
-            _ => Known::new(value, self.source.rules.of_result(inst, &ranges)),
+            _ => Known::new(value, source.rules.of_result(inst, &ranges)),
         };
         let new = match (inst.op, &args[..]) {
+            _ if let Some(value) = self.by_rounding(inst) => same(value),
             (Op::Select, &[condition, yes, no]) => self.select(condition.value, yes, no),
             (Op::Int(op @ (IntOp::And | IntOp::Or | IntOp::Xor)), _)
                 if b.ty(result) == Type::I1 =>

@@ -61,6 +61,7 @@ pub struct Finder<'a> {
     flow: &'a Flow,
     guesser: &'a Guesser<'a>,
     rare: Set<Block>,
+    lookups: Set<Value>,
     /// The position of the last block that uses each value, and the index there.
     last_uses: SecondaryMap<Value, (u32, usize)>,
 }
@@ -80,6 +81,7 @@ impl<'a> Finder<'a> {
         order: &'a Order,
         flow: &'a Flow,
         guesser: &'a Guesser<'a>,
+        lookups: Set<Value>,
     ) -> Self {
         let mut last_uses = SecondaryMap::new();
         for &block in &order.blocks {
@@ -89,7 +91,7 @@ impl<'a> Finder<'a> {
             }
             data.end.uses().for_each(|value| last_uses[value] = (position, data.insts.len()));
         }
-        Self { f, order, flow, guesser, rare: rare_blocks(f, order), last_uses }
+        Self { f, order, flow, guesser, rare: rare_blocks(f, order), lookups, last_uses }
     }
 
     pub fn in_region(&self, region: usize) -> Vec<Stretch> {
@@ -110,6 +112,10 @@ impl<'a> Finder<'a> {
             }
         }
         found
+    }
+
+    fn only_computes(&self, inst: &Inst) -> bool {
+        inst.op.is_pure() || inst.results.first().is_some_and(|&it| self.lookups.contains(it))
     }
 
     fn rank(&self, place: Place) -> (u32, usize) {
@@ -168,7 +174,10 @@ impl<'a> Finder<'a> {
                         best = Some(now);
                     }
                     let Some(inst) = data.insts.get(index) else { break };
-                    if !inst.op.is_pure() || now.size == LONGEST || speculated > MOST_SPECULATED {
+                    if !self.only_computes(inst)
+                        || now.size == LONGEST
+                        || speculated > MOST_SPECULATED
+                    {
                         return best;
                     }
                     now.size += 1;
@@ -263,7 +272,7 @@ impl<'a> Finder<'a> {
             if inst.args.iter().any(|&it| own.contains(it))
                 || (!is_integer && is_vector(inst.results[0]))
             {
-                own.insert(inst.results[0]);
+                own.extend(inst.results.iter().copied());
             }
         }
         let outlives = |value: Value| self.last_uses[value] >= self.rank(stretch.end);
