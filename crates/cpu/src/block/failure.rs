@@ -1,6 +1,7 @@
 //! Why a block failed, and how that is put to the user.
 
 use std::io;
+use std::mem::discriminant;
 
 use gantry_check::Kind;
 use gantry_device::{Fault, FaultKind};
@@ -28,6 +29,8 @@ pub enum Failure {
     NoMemory(io::Error),
     /// A service's own account.
     Service(FaultKind, String),
+    /// In one of so many blocks that ran together.
+    OfStrip(Box<Failure>, u32),
 }
 
 impl From<Box<Misuse>> for Failure {
@@ -52,6 +55,17 @@ impl Failure {
             Self::Misuse(it) => Some((it.kind.finding(), it.site.thread as usize, it.site.offset)),
             Self::Refused(it) => Some((it.kind(), it.thread, it.touch.offset)),
             _ => None,
+        }
+    }
+
+    /// Whether both are of one kind, and at one instruction as far as that is known.
+    pub fn is_like(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Trap(a, at), Self::Trap(b, bt)) => (a, at) == (b, bt),
+            (Self::Refused(a), Self::Refused(b)) => {
+                (a.kind(), a.touch.offset) == (b.kind(), b.touch.offset)
+            }
+            _ => discriminant(self) == discriminant(other),
         }
     }
 
@@ -93,6 +107,10 @@ impl Failure {
                 (OutOfResources, format!("could not get its shared and local memory: {error}"))
             }
             Self::Service(kind, what) => (kind, what),
+            Self::OfStrip(failure, blocks) => {
+                let ((kind, what), axis) = (failure.describe(grid, line), grid.axis().name());
+                (kind, format!("or one of the next {} along {axis} {what}", blocks - 1))
+            }
         }
     }
 

@@ -142,6 +142,19 @@ impl Frame {
     }
 
     fn run(&mut self, job: &Job, grid: &Grid, clusters: Range<u64>, is_started: bool) -> Progress {
+        self.attempt(job, grid, clusters, is_started).unwrap_or_else(|failure| {
+            let failure = self.blame_block(job, grid, failure);
+            self.fail(grid, &job.stream.scope, failure)
+        })
+    }
+
+    fn attempt(
+        &mut self,
+        job: &Job,
+        grid: &Grid,
+        clusters: Range<u64>,
+        is_started: bool,
+    ) -> Result<Progress, Failure> {
         let (scope, mut stopped) = (&*job.stream.scope, None);
         let members = &mut self.members[..grid.blocks_per_cluster() as usize];
         self.cluster.job = job;
@@ -171,9 +184,9 @@ impl Frame {
         let failure = match outcome.map(|()| stopped) {
             Ok(None) => {
                 self.cluster.memory.observe(Observer::rest);
-                return Progress::Finished;
+                return Ok(Progress::Finished);
             }
-            Ok(Some((cluster, Stop::Polling))) => return Progress::Polling(cluster),
+            Ok(Some((cluster, Stop::Polling))) => return Ok(Progress::Polling(cluster)),
             Ok(Some((_, Stop::Deadlock))) => {
                 let waiters = deadlock::survey(&self.members, &self.cluster.memory);
                 self.running = waiters.first().map_or(0, |it| it.rank);
@@ -189,22 +202,27 @@ impl Frame {
             }
             Err(crash) => self.explain(crash.as_the_program_sees_it(scope.process)),
         };
-        let failure = self.members[self.running].call.failure.take().unwrap_or(failure);
-        self.blame_block(job, grid);
-        self.fail(grid, scope, failure)
+        Err(self.members[self.running].call.failure.take().unwrap_or(failure))
     }
 
     /// After a strip has failed, runs its blocks alone, so that the fault names the right one. The
-    /// context's memory is lost in any case.
-    fn blame_block(&mut self, job: &Job, grid: &Grid) {
+    /// context's memory is lost in any case. The strip has changed it, so only a like failure counts.
+    fn blame_block(&mut self, job: &Job, grid: &Grid, failure: Failure) -> Failure {
         let BlockContext { block_id: first, strip_blocks, .. } = self.members[0].call.block;
+        if strip_blocks <= 1 {
+            return failure;
+        }
         let ids = std::iter::successors(Some(first), |&id| Some(grid.cluster_after(id)));
-        for id in ids.take(strip_blocks as usize).filter(|_| strip_blocks > 1) {
+        for id in ids.take(strip_blocks as usize) {
             let context = &mut self.members[0].call.block;
             (context.block_id, context.trap) = (id, None);
-            self.run(job, grid, 0..1, false);
+            match self.attempt(job, grid, 0..1, false) {
+                Err(again) if again.is_like(&failure) => return again,
+                _ => {}
+            }
         }
         self.members[0].call.block.block_id = first;
+        Failure::OfStrip(Box::new(failure), strip_blocks)
     }
 
     fn explain(&self, crash: Crash) -> Failure {

@@ -27,6 +27,11 @@ impl Axis {
         if self == Self::X { [x, y, z] } else { [y, x, z] }
     }
 
+    /// As CUDA calls it.
+    pub fn name(self) -> &'static str {
+        if self == Self::X { "x" } else { "y" }
+    }
+
     /// Whether a launch is wide enough for strips.
     pub fn is_filled(self, grid: [u32; 3], block: [u32; 3]) -> bool {
         let [blocks, columns] = [grid, block].map(|it| u64::from(it[self as usize]));
