@@ -109,7 +109,8 @@ impl Failure {
             Self::Service(kind, what) => (kind, what),
             Self::OfStrip(failure, blocks) => {
                 let ((kind, what), axis) = (failure.describe(grid, line), grid.axis().name());
-                (kind, format!("or one of the next {} along {axis} {what}", blocks - 1))
+                let help = "\n  help: `gantry check` names the block";
+                (kind, format!("or one of the next {} along {axis} {what}{help}", blocks - 1))
             }
         }
     }

@@ -205,12 +205,15 @@ impl Frame {
         Err(self.members[self.running].call.failure.take().unwrap_or(failure))
     }
 
-    /// After a strip has failed, runs its blocks alone, so that the fault names the right one. The
-    /// context's memory is lost in any case. The strip has changed it, so only a like failure counts.
+    /// After a strip has failed, runs its blocks alone, so that the fault names the right one. That
+    /// repeats stores, so only a like failure counts, and no memory may be readable afterwards.
     fn blame_block(&mut self, job: &Job, grid: &Grid, failure: Failure) -> Failure {
         let BlockContext { block_id: first, strip_blocks, .. } = self.members[0].call.block;
         if strip_blocks <= 1 {
             return failure;
+        }
+        if job.stream.scope.process.map.is_shared_with_host() {
+            return Failure::OfStrip(Box::new(failure), strip_blocks);
         }
         let ids = std::iter::successors(Some(first), |&id| Some(grid.cluster_after(id)));
         for id in ids.take(strip_blocks as usize) {

@@ -74,6 +74,12 @@ impl Map {
         self.change(|all| all.registered.remove(&start));
     }
 
+    /// Whether a kernel could write memory that the host reads without a copy.
+    pub fn is_shared_with_host(&self) -> bool {
+        let all = self.read();
+        all.own.values().chain(all.registered.values()).any(|it| it.shift == 0 && !it.is_read_only)
+    }
+
     /// The range that holds `address`. As on a GPU, registered memory is whole pages.
     pub fn find(&self, address: u64) -> Option<Mapped> {
         let all = self.read();

@@ -33,71 +33,88 @@ const COUNT: &str = "
     st.global.u32 [%at], %x;
 }";
 
-fn count(text: &str, words: Words, axis: Axis) -> Result<()> {
+fn count(text: &str, address: u64, axis: Axis) -> Result<()> {
     let [along, across, _] = axis.first([0, 1, 2]).map(|it| ["x", "y", "z"][it as usize]);
     let rig = Rig::with(&text.replace("ALONG", along).replace("ACROSS", across));
     let [grid, block] = [[BLOCKS, ROWS / 2, 1], [THREADS, 2, 1]].map(|size| {
         let [x, y, z] = axis.first(size);
         Dim3::new(x, y, z)
     });
-    let (kernel, arguments) = (rig.module.kernel(0)?, &words.address().to_le_bytes());
+    let (kernel, arguments) = (rig.module.kernel(0)?, &address.to_le_bytes());
     let launch = Launch { block, ..launch_of(grid, arguments) };
     // SAFETY: the words are never freed.
     unsafe { rig.context.default_queue().launch(&kernel, &launch) }?;
     rig.context.synchronize()
 }
 
-fn count_and_fault(axis: Axis, block: &str) {
-    if !is_child() {
-        for (tier, workers) in [("compiler", "1"), ("compiler", "3"), ("interpreter", "1")] {
-            passed(rerun(&[("GANTRY_CPU_THREADS", workers), ("GANTRY_CPU_TIER", tier)]));
+const ALL_WAYS: [(&str, &str); 3] = [("compiler", "1"), ("compiler", "3"), ("interpreter", "1")];
+const ALL_THREADS: usize = (ROWS * BLOCKS * THREADS) as usize;
+/// A word of block 43, in the second row of blocks.
+const TRAPPING: usize = ((3 * BLOCKS + 43) * THREADS + 2) as usize;
+
+fn in_children(ways: &[(&str, &str)], test: impl FnOnce()) {
+    if is_child() {
+        return test();
+    }
+    for &(tier, workers) in ways {
+        passed(rerun(&[("GANTRY_CPU_THREADS", workers), ("GANTRY_CPU_TIER", tier)]));
+    }
+}
+
+/// Launches `text` on device memory that is 0, but for a 77 in the trapping word.
+fn fault_of(text: &str, axis: Axis) -> String {
+    let context = CpuDevice::new().unwrap().create_context().unwrap();
+    let address = context.allocate(4 * ALL_THREADS as u64, MemoryKind::Device).unwrap();
+    let fill = COUNT.replace("%x, 77", &format!("%i, {TRAPPING}")).replace("@%p trap;", "");
+    count(&fill.replace("add.u32 %x, %x, 1", "selp.u32 %x, 77, 0, %p"), address, axis).unwrap();
+    fault(count(text, address, axis)).details.clone()
+}
+
+#[test]
+fn each_block_runs_once_even_before_a_fault() {
+    in_children(&ALL_WAYS, || {
+        let words = Words::new(&vec![0; ALL_THREADS + 64]);
+        for (axis, sum) in [(Axis::X, 1), (Axis::Y, 2)] {
+            count(COUNT, words.address(), axis).unwrap();
+            assert_eq!(words.read(), [vec![sum; ALL_THREADS], vec![0; 64]].concat());
         }
-        return;
-    }
-    let threads = (ROWS * BLOCKS * THREADS) as usize;
-    let words = Words::new(&vec![0; threads + 64]);
-    count(COUNT, words, axis).unwrap();
-    assert_eq!(words.read(), [vec![1; threads], vec![0; 64]].concat());
-
-    words.0[((3 * BLOCKS + 43) * THREADS + 2) as usize].store(77, SeqCst);
-    let details = &fault(count(COUNT, words, axis)).details;
-    assert!(details.contains(block), "{details}");
+        words.0[TRAPPING].store(77, SeqCst);
+        fault(count(COUNT, words.address(), Axis::X));
+        assert_eq!(words.read().into_iter().filter(|&it| it != 77).max(), Some(3));
+    });
 }
 
 #[test]
-fn each_block_runs_once_and_a_fault_names_its_own() {
-    count_and_fault(Axis::X, "block (43, 1, 0)");
+fn a_fault_names_its_own_block() {
+    in_children(&ALL_WAYS, || {
+        let details = fault_of(COUNT, Axis::X);
+        assert!(details.contains("block (43, 1, 0) trapped"), "{details}");
+    });
 }
 
 #[test]
-fn so_it_is_where_memory_runs_along_y() {
-    count_and_fault(Axis::Y, "block (1, 43, 0)");
-}
-
-/// Launches `text` in compiled code, on words that are 0 but for one of block 43.
-fn fault_of(text: &str) -> Option<String> {
-    if !is_child() {
-        passed(rerun(&[("GANTRY_CPU_THREADS", "1"), ("GANTRY_CPU_TIER", "compiler")]));
-        return None;
-    }
-    let words = Words::new(&vec![0; (ROWS * BLOCKS * THREADS) as usize]);
-    words.0[((3 * BLOCKS + 43) * THREADS + 2) as usize].store(77, SeqCst);
-    Some(fault(count(text, words, Axis::X)).details.clone())
+fn so_it_does_where_memory_runs_along_y() {
+    in_children(&ALL_WAYS, || {
+        let details = fault_of(COUNT, Axis::Y);
+        assert!(details.contains("block (1, 43, 0) trapped"), "{details}");
+    });
 }
 
 #[test]
 fn a_fault_that_only_a_second_run_would_have_is_not_reported() {
-    let text = COUNT.replace("add.u32", "setp.eq.u32 %p, %x, 1;\n@%p trap;\nadd.u32");
-    let line = COUNT.lines().position(|it| it.contains("trap")).unwrap() + 1;
-    if let Some(details) = fault_of(&text) {
+    in_children(&ALL_WAYS[..1], || {
+        let text = COUNT.replace("add.u32", "setp.eq.u32 %p, %x, 1;\n@%p trap;\nadd.u32");
+        let line = COUNT.lines().position(|it| it.contains("trap")).unwrap() + 1;
+        let details = fault_of(&text, Axis::X);
         assert!(details.contains(&format!("trapped at PTX line {line}")), "{details}");
-    }
+    });
 }
 
 #[test]
 fn a_fault_that_does_not_come_again_names_all_its_blocks() {
-    let text = COUNT.replace("@%p trap;", "").replace("[%at], %x;", "[%at], %x;\n@%p trap;");
-    if let Some(details) = fault_of(&text) {
+    in_children(&ALL_WAYS[..1], || {
+        let text = COUNT.replace("@%p trap;", "").replace("[%at], %x;", "[%at], %x;\n@%p trap;");
+        let details = fault_of(&text, Axis::X);
         assert!(details.contains("or one of the next"), "{details}");
-    }
+    });
 }
