@@ -243,6 +243,7 @@ impl Context for CpuContext {
     }
 
     fn export(&self, address: Address, bytes: u64) -> Result<Backing> {
+        self.scope()?.pool.gate.note_export();
         let exported = lock(&self.scope()?.memory).export(address, bytes);
         exported.map_err(|error| Error::System(format!("cannot export {address:#x}: {error}")))
     }

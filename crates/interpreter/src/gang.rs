@@ -105,9 +105,10 @@ impl<'a> Gang<'a> {
     pub fn move_to(&mut self, number: u32) -> u64 {
         let (layout, width, [x, y, z]) = (&self.program.layout, self.width(), self.context().block);
         let row_length = if layout.gangs_follow_rows { x } else { x * y * z };
-        let per_row = row_length.div_ceil(width);
-        let first = number % per_row * width;
-        self.thread = number / per_row * row_length + first;
+        let per_row = divide(row_length + width - 1, width).0;
+        let (row, column) = divide(number, per_row);
+        let first = column * width;
+        self.thread = row * row_length + first;
         let local_bytes = width as usize * layout.local_bytes as usize;
         self.local = self.context().local.wrapping_add(number as usize * local_bytes);
         self.state =
@@ -211,9 +212,9 @@ impl<'a> Gang<'a> {
     pub fn locate(&self, to: Register, what: Position) {
         let (first, [x, y, _]) = (self.thread, self.context().block);
         let id = |index: u32, axis: u8| match axis {
-            0 => index % x,
-            1 => index / x % y,
-            _ => index / x / y,
+            0 => divide(index, x).1,
+            1 => divide(divide(index, x).0, y).1,
+            _ => divide(divide(index, x).0, y).0,
         };
         match what {
             Position::ThreadId(axis) if self.program.layout.gangs_follow_rows => {
@@ -228,5 +229,14 @@ impl<'a> Gang<'a> {
             Position::ActiveLanes => self.fill(to, self.lanes),
             Position::IsFirst => self.spread(to, 1 << self.lowest()),
         }
+    }
+}
+
+/// The quotient and the remainder. Most sizes are powers of two, and a division takes as long as a step.
+#[inline(always)]
+fn divide(number: u32, size: u32) -> (u32, u32) {
+    match size & size.wrapping_sub(1) {
+        0 => (number >> size.trailing_zeros(), number & (size - 1)),
+        _ => (number / size, number % size),
     }
 }

@@ -74,6 +74,32 @@ impl Places<'_> {
         }
     }
 
+    /// Calls `visit` with the chunk, the place in it and the address of each of `lanes`, lowest first.
+    #[inline(always)]
+    fn for_each(&self, lanes: u64, mut visit: impl FnMut(usize, usize, u64)) {
+        #[inline(always)]
+        fn among<T: Copy>(
+            roots: &[[T; CHUNK]],
+            mut lanes: u64,
+            mut visit: impl FnMut(usize, usize, T),
+        ) {
+            const WHOLE: u64 = (1 << CHUNK) - 1;
+            for (chunk, roots) in roots.iter().enumerate() {
+                let mut visit = |lane: usize| visit(chunk, lane % CHUNK, roots[lane % CHUNK]);
+                match lanes & WHOLE {
+                    WHOLE => (0..CHUNK).for_each(&mut visit),
+                    some => simd::each(some).for_each(&mut visit),
+                }
+                lanes >>= CHUNK;
+            }
+        }
+        let mut visit = |chunk, lane, root| visit(chunk, lane, self.start.wrapping_add(root));
+        match self.roots {
+            Roots::Narrow(roots) => among(roots, lanes, |a, b, root| visit(a, b, root as u64)),
+            Roots::Wide(roots) => among(roots, lanes, visit),
+        }
+    }
+
     /// The lanes whose address passes a test, which is also told the lane.
     #[inline(always)]
     pub fn lanes_where(&self, test: impl Fn(u64, usize) -> bool) -> u64 {
@@ -103,6 +129,7 @@ impl Gang<'_> {
     }
 
     /// The address that lane 0 would have, if the active lanes' lie `stride` apart.
+    #[inline(always)]
     pub fn evenly(&self, places: Places<'_>, stride: u64) -> Option<u64> {
         let lowest = self.lowest();
         let first = places.of(lowest).wrapping_sub(stride.wrapping_mul(lowest as u64));
@@ -213,12 +240,12 @@ impl Gang<'_> {
             let lanes = to.into_iter().zip(record);
             return lanes.for_each(|(to, it)| self.chunks_mut(to).fill([E::Lane::from(it); CHUNK]));
         }
-        let mut columns = to.map(|it| self.chunks_mut::<E::Lane>(it).as_flattened_mut());
-        for lane in self.each() {
+        let mut columns = to.map(|it| self.chunks_mut::<E::Lane>(it));
+        places.for_each(self.lanes, |chunk, lane, at| {
             // SAFETY: as above.
-            let record: [E; N] = unsafe { read_whole(places.of(lane)) };
-            columns.iter_mut().zip(record).for_each(|(column, it)| column[lane] = it.into());
-        }
+            let record: [E; N] = unsafe { read_whole(at) };
+            columns.iter_mut().zip(record).for_each(|(column, it)| column[chunk][lane] = it.into());
+        });
     }
 
     fn store_records<E: Element, const N: usize>(&self, from: [Register; N], at: Address) {
@@ -228,11 +255,11 @@ impl Gang<'_> {
         if lanes != 0 && self.evenly(places, 0).is_some() {
             lanes = 1 << lanes.ilog2();
         }
-        let columns = from.map(|it| self.chunks::<E::Lane>(it).as_flattened());
-        for lane in simd::each(lanes) {
+        let columns = from.map(|it| self.chunks::<E::Lane>(it));
+        places.for_each(lanes, |chunk, lane, at| {
             // SAFETY: it is the kernel's own access.
-            unsafe { write_whole(places.of(lane), columns.map(|column| E::of(column[lane]))) };
-        }
+            unsafe { write_whole(at, columns.map(|column| E::of(column[chunk][lane]))) };
+        });
     }
 }
 

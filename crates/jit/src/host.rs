@@ -23,8 +23,16 @@ pub fn isa() -> Isa {
 /// Which instructions this processor prefers.
 pub fn tuning() -> Tuning {
     #[cfg(target_arch = "x86_64")]
-    if std::arch::x86_64::__cpuid(0).ebx.to_le_bytes() == *b"Genu" {
-        return Tuning::Intel;
+    {
+        use std::arch::x86_64::__cpuid;
+        /// AMD's leaf of hints, whose lowest bit says that the vector units have 128 bits.
+        const HINTS: u32 = 0x8000_001a;
+        if __cpuid(0).ebx.to_le_bytes() == *b"Genu" {
+            return Tuning::Intel;
+        }
+        if __cpuid(0x8000_0000).eax >= HINTS && __cpuid(HINTS).eax & 1 == 1 {
+            return Tuning::Halved;
+        }
     }
     Tuning::Generic
 }

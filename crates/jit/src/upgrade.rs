@@ -19,6 +19,8 @@ const BASE_PRICE: u64 = 8_000_000;
 const PRICE_OF_SIZE: u64 = 20_000;
 /// A kernel that has cost this share of its price is *hot*, and likely to cost far more.
 const HOT_SHARE: u64 = 16;
+/// A launch of less than this share ends well before LLVM would.
+const SHORT_SHARE: u64 = 4;
 /// After so many runs that ended before LLVM did, a hot kernel waits for it at its first launch.
 const HOT_RUNS: u32 = 2;
 /// What a launch costs beyond a compiled one.
@@ -31,6 +33,9 @@ pub struct Upgrade {
     variant: Variant,
     price: u64,
     spent: AtomicU64,
+    /// How much must have been spent for LLVM to begin in the background.
+    due: AtomicU64,
+    is_counted: AtomicBool,
     has_begun: AtomicBool,
     /// When LLVM was done, and what it made unless it failed.
     outcome: OnceLock<(Instant, Option<Built>)>,
@@ -38,15 +43,18 @@ pub struct Upgrade {
 
 impl Upgrade {
     pub(crate) fn new(variant: Variant, size: u64) -> Arc<Self> {
-        let ((has_begun, outcome), price) = (Default::default(), BASE_PRICE + PRICE_OF_SIZE * size);
+        let (is_counted, has_begun, outcome) = Default::default();
+        let price = BASE_PRICE + PRICE_OF_SIZE * size;
         let spent = if variant.hot_runs() >= HOT_RUNS { price } else { 0 };
-        Arc::new(Self { variant, price, spent: spent.into(), has_begun, outcome })
+        let [spent, due] = [spent, price / HOT_SHARE].map(AtomicU64::new);
+        Arc::new(Self { variant, price, spent, due, is_counted, has_begun, outcome })
     }
 
     /// Counts work that has been done. A kernel that is hot by it is compiled in the background.
     pub fn spend(self: &Arc<Self>, work: u64) {
         if !self.has_begun.load(Ordering::Relaxed)
-            && self.spent.fetch_add(work, Ordering::Relaxed) + work >= self.price / HOT_SHARE
+            && self.spent.fetch_add(work, Ordering::Relaxed) + work
+                >= self.due.load(Ordering::Relaxed)
         {
             self.begin();
         }
@@ -55,17 +63,29 @@ impl Upgrade {
     /// Counts a launch. That of a hot kernel waits for LLVM, so that what a program measures after
     /// warming up is compiled code.
     pub fn note_launch(self: &Arc<Self>) {
+        self.due.store(self.price / HOT_SHARE, Ordering::Relaxed);
         self.spend(LAUNCH_WORK);
         if self.has_begun.load(Ordering::Relaxed) {
             self.wait();
         }
     }
 
-    /// Waits for LLVM, if that is sooner than doing so much work.
-    pub fn expect(self: &Arc<Self>, work: u64) {
+    /// Waits for LLVM, if that is sooner than having each of the `workers` do so much work. From a
+    /// short launch LLVM would only take a core, so it begins when that is nearly done.
+    pub fn expect(self: &Arc<Self>, work: u64, workers: u64) {
         if work >= self.price {
             self.begin();
-            self.wait();
+            return self.wait();
+        }
+        let due = self.spent.load(Ordering::Relaxed) + work * workers / 8 * 7;
+        if work < self.price / SHORT_SHARE && self.due.fetch_max(due, Ordering::Relaxed) < due {
+            self.count_hot_run();
+        }
+    }
+
+    fn count_hot_run(&self) {
+        if !self.is_counted.swap(true, Ordering::Relaxed) {
+            self.variant.count_hot_run();
         }
     }
 
@@ -86,7 +106,7 @@ impl Upgrade {
         }
         let this = self.clone();
         let compile = move || {
-            this.variant.count_hot_run();
+            this.count_hot_run();
             this.end(this.variant.compile())
         };
         if let Err(error) = gantry_os::spawn("gantry-upgrade", STACK_BYTES, compile) {

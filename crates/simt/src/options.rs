@@ -103,6 +103,8 @@ pub enum Trust {
 pub enum Tuning {
     /// As measured on AMD's.
     Generic,
+    /// The same, but 256 bits take twice as long as 128, as on Zen 1.
+    Halved,
     /// Gathers are fast, and the divider is slow.
     Intel,
 }

@@ -217,7 +217,7 @@ pub fn prepare(
     scheduled.strips = axis;
     let (f, scope) = (&mut scheduled.function, scheduled.gangs.scope());
     match consumer {
-        Consumer::Llvm if options.optimize => take_loops_by_lane(f, &scope, options.isa, passes),
+        Consumer::Llvm if options.optimize => take_loops_by_lane(f, &scope, options, passes),
         Consumer::Llvm => {}
         Consumer::Interpreter => passes.run("portable", f, portable::run),
     }

@@ -165,21 +165,28 @@ fn converge_warps(
 }
 
 /// Turns the loops that gain by it into scalar code.
-pub fn take_loops_by_lane(f: &mut Function, scope: &Scope, isa: Isa, passes: &mut Passes<'_>) {
+pub fn take_loops_by_lane(
+    f: &mut Function,
+    scope: &Scope,
+    options: &Options,
+    passes: &mut Passes<'_>,
+) {
     let (order, flow, _) = survey(f, scope);
     passes.run("narrowing", f, |f| narrowing::run(f, &order, &flow));
     let (order, flow, _) = survey(f, scope);
     passes.run("rare_paths", f, |f| lane_paths::take_rare(f, &order, &flow));
     // With mask registers and scatters, a gang costs little more than a lane.
-    if isa != Isa::Avx512 {
+    if options.isa != Isa::Avx512 {
         let (order, flow, strides) = survey(f, scope);
-        let copy =
-            |f: &mut Function| lane_paths::copy_sparse(f, &order, &flow, &strides, scope.width);
+        let copy = |f: &mut Function| {
+            lane_paths::copy_sparse(f, &order, &flow, &strides, scope.width, options.tuning)
+        };
         passes.run("sparse_paths", f, copy);
     }
     let (order, flow, strides) = survey(f, scope);
-    let copies =
-        passes.run("stragglers", f, |f| stragglers::run(f, &order, &flow, &strides, scope.width));
+    let copies = passes.run("stragglers", f, |f| {
+        stragglers::run(f, &order, &flow, &strides, scope.width, options.tuning)
+    });
     let (order, flow, strides) = survey(f, scope);
     passes.run("lane_loops", f, |f| lane_loops::run(f, &order, &flow, &strides, &copies));
 }

@@ -58,7 +58,8 @@ impl Grid {
                 rehearsal.checked = None;
                 rehearse(&rehearsal);
                 let work = rehearsal.handover.rehearsal.map_or(0, AtomicU64::into_inner);
-                upgrade.expect(work.saturating_mul(self.clusters().div_ceil(workers.into())));
+                let workers = self.clusters().min(workers.into());
+                upgrade.expect(work.saturating_mul(self.clusters().div_ceil(workers)), workers);
             }
         });
         if let Some(code) = self.code.compiled() {

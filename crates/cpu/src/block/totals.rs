@@ -1,7 +1,9 @@
 //! Keeps a worker's [`Totals`], and adds them to their counters when it leaves a launch.
 
+use std::hint::select_unpredictable;
 use std::io;
 use std::ops::Range;
+use std::slice;
 use std::sync::atomic::Ordering::Relaxed;
 
 use gantry_device::{Fault, FaultKind};
@@ -14,6 +16,7 @@ use super::{Grid, Multiprocessor, pointers};
 use crate::context::Scope;
 use crate::guard;
 use crate::memory::HUGE_PAGE;
+use crate::pool::{Gate, STRETCH_BYTES};
 
 /// The most sums that a worker keeps, and that all do.
 const MOST_BYTES: u64 = 8 << 20;
@@ -64,31 +67,35 @@ impl WorkerTotals {
     }
 
     /// Must be called before the worker's blocks count as finished.
-    pub fn pass_on(&mut self, grid: &Grid, on: Multiprocessor) -> Result<(), Fault> {
+    pub fn pass_on(&mut self, grid: &Grid, on: Multiprocessor, gate: &Gate) -> Result<(), Fault> {
         let totals = std::mem::replace(&mut self.totals, Totals::NONE);
         if totals.direct_updates >= 0 {
             return Ok(());
         }
-        let groups = (totals.bytes / GROUP_BYTES) as usize;
-        // SAFETY: the area is ours, and no block runs.
-        let sums = unsafe { std::slice::from_raw_parts_mut(totals.sums.cast::<u128>(), groups) };
-        // Workers finish together, so each starts elsewhere.
-        let first = groups * on.number as usize / on.count as usize;
-        let add_all = || {
-            for group in (first..groups).chain(0..first) {
-                if let terms @ 1.. = sums[group] {
-                    sums[group] = 0;
-                    // SAFETY: the address is aligned, and a fault on it is caught.
-                    let counters = unsafe {
-                        AtomicU128::from_ptr((totals.start as *mut u128).wrapping_add(group))
-                    };
-                    let add = |old| Some(add_each(old, terms, self.counter_bytes));
-                    _ = counters.fetch_update(Relaxed, Relaxed, add);
-                }
+        let (start, bytes) = (totals.start, self.counter_bytes);
+        let end = start + totals.bytes / GROUP_BYTES * GROUP_BYTES;
+        let add_stretch = |number: u64| {
+            let [from, to] = [number, number + 1].map(|it| (it * STRETCH_BYTES).clamp(start, end));
+            let sums = totals.sums.wrapping_add((from - start) as usize).cast();
+            // SAFETY: the area is ours, and no block runs in it.
+            let sums =
+                unsafe { slice::from_raw_parts_mut(sums, ((to - from) / GROUP_BYTES) as usize) };
+            if sums.iter().all(|&it| it == 0) {
+                return Ok(());
             }
+            // SAFETY: nothing is held. It faults if the program has freed the counters too soon.
+            gate.add(from, |is_alone| unsafe {
+                guard::run(|| match (is_alone, bytes) {
+                    (true, 4) => add_plainly(from, sums, u32::wrapping_add),
+                    (true, _) => add_plainly(from, sums, u64::wrapping_add),
+                    (false, _) => add_atomically(from, sums, bytes),
+                })
+            })
         };
-        // SAFETY: nothing is held. It faults if the program has freed the counters too soon.
-        unsafe { guard::run(add_all) }.map_err(|_| {
+        // Workers finish together, so each starts elsewhere.
+        let (low, high) = (start / STRETCH_BYTES, end.div_ceil(STRETCH_BYTES));
+        let first = low + (high - low) * u64::from(on.number) / u64::from(on.count);
+        (first..high).chain(low..first).try_for_each(add_stretch).map_err(|_| {
             self.area = Area::default();
             Fault {
                 kind: FaultKind::IllegalAddress,
@@ -111,6 +118,38 @@ fn places_of_counters(grid: &Grid, scope: &Scope) -> Option<Range<u64>> {
     let shift = grid.targets[own].shift;
     (AtomicU128::is_lock_free() && others.all(|it| is_apart(it.1.source)))
         .then(|| address / GROUP_BYTES * GROUP_BYTES + shift..block.end + shift)
+}
+
+/// Moves sums into their counters. A copy may be writing the other words, so those are left alone.
+///
+/// # Safety
+/// No other kernel runs meanwhile, and a fault on the counters is caught.
+unsafe fn add_plainly<T: Copy + Default + Eq>(
+    counters: u64,
+    sums: &mut [u128],
+    add: impl Fn(T, T) -> T,
+) {
+    let (counters, terms) = (counters as *mut T, sums.as_mut_ptr().cast::<T>());
+    for index in 0..size_of_val(sums) / size_of::<T>() {
+        // SAFETY: as the caller promises. Both are aligned to groups.
+        unsafe {
+            let (own, term) = (terms.add(index), *terms.add(index));
+            let place = select_unpredictable(term == T::default(), own, counters.add(index));
+            *place = add(*place, term);
+        }
+    }
+    sums.fill(0);
+}
+
+/// # Safety
+/// A fault on the counters is caught.
+unsafe fn add_atomically(counters: u64, sums: &mut [u128], bytes: u32) {
+    for (index, sum) in sums.iter_mut().enumerate().filter(|it| *it.1 != 0) {
+        let terms = std::mem::take(sum);
+        // SAFETY: as the caller promises, and the address is aligned.
+        let group = unsafe { AtomicU128::from_ptr((counters as *mut u128).add(index)) };
+        _ = group.fetch_update(Relaxed, Relaxed, |old| Some(add_each(old, terms, bytes)));
+    }
 }
 
 /// Adds the integers of so many bytes that two groups hold, with no carry from one to the next.

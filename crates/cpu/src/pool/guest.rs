@@ -47,9 +47,8 @@ impl Pool {
         let Some(blocks) = job.claim(self.threads) else { return false };
         let multiprocessor = Multiprocessor { number: 0, count: self.threads };
         let mut totals = Totals::NONE;
-        with_default_floats(|| {
-            frame.0.start(&job, grid, multiprocessor, |_| &raw mut totals, blocks)
-        });
+        let run = || frame.0.start(&job, grid, multiprocessor, |_| &raw mut totals, blocks);
+        self.gate.run(self.threads, || with_default_floats(run));
         drop(frame);
         self.retire(&job);
         stream.advance(0);

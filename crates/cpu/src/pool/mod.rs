@@ -1,6 +1,7 @@
 //! The worker threads, and the list of jobs that they share.
 
 mod claims;
+mod gate;
 mod guest;
 mod job;
 mod pieces;
@@ -15,6 +16,7 @@ use std::time::Duration;
 
 use gantry_device::{Error, Result};
 use gantry_os::{Padded, lock};
+pub use gate::{Gate, STRETCH_BYTES};
 pub use job::{Job, Work};
 pub use pieces::Pieces;
 use tickets::Tickets;
@@ -35,6 +37,8 @@ pub struct Pool {
     handles: Mutex<Vec<libc::pthread_t>>,
     board: Padded<Board>,
     tickets: Padded<Tickets>,
+    /// The last of its threads is the guest.
+    pub gate: Gate,
     guest_frame: Mutex<guest::GuestFrame>,
 }
 
@@ -57,6 +61,7 @@ impl Pool {
             handles: Mutex::default(),
             board: Padded::default(),
             tickets: Padded(Tickets::new(threads)),
+            gate: Gate::new(threads + 1),
             guest_frame: Mutex::default(),
         }
     }

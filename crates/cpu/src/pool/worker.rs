@@ -153,12 +153,13 @@ impl Worker {
     ) -> u64 {
         let is_started = started.is_some();
         let mut frame = started.or_else(|| self.spare_frames.pop()).unwrap_or_default();
-        let progress = if is_started {
-            frame.resume(job, grid, blocks.start)
-        } else {
+        let progress = self.pool.gate.run(self.multiprocessor.number, || {
+            if is_started {
+                return frame.resume(job, grid, blocks.start);
+            }
             let totals = |grid: &Grid| self.totals.open(grid, &job.stream.scope, self.pool.threads);
             frame.start(job, grid, self.multiprocessor, totals, blocks.clone())
-        };
+        });
         let Progress::Polling(block) = progress else {
             self.spare_frames.push(frame);
             self.stall.since = None;
@@ -180,7 +181,7 @@ impl Worker {
 
     fn finish(&mut self, job: &Arc<Job>, units: u64) {
         if let Work::Grid(grid) = &job.work
-            && let Err(fault) = self.totals.pass_on(grid, self.multiprocessor)
+            && let Err(fault) = self.totals.pass_on(grid, self.multiprocessor, &self.pool.gate)
         {
             job.stream.scope.fail(fault);
         }

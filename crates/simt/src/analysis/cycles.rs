@@ -1,7 +1,8 @@
 //! Estimates what some blocks cost a gang, and what they would cost one lane in scalar code.
 
 use super::{Flow, Strides};
-use crate::ir::{Block, Function, IntOp, Op, Space, Value};
+use crate::ir::{Block, Function, IntOp, Op, Space, Type, Value};
+use crate::options::Tuning;
 
 /// In tenths of a cycle, as all here.
 pub const UNPREDICTABLE_BRANCH: u32 = 30;
@@ -11,14 +12,16 @@ pub struct Estimator<'a> {
     pub flow: &'a Flow,
     pub strides: &'a Strides,
     pub width: u32,
+    pub tuning: Tuning,
 }
 
 impl Estimator<'_> {
     /// Tenths of a cycle for a gang and for a lane. `None` if a lane cannot run the block alone.
     /// A branch that `leaves` a loop is mostly predicted.
     pub fn block(&self, block: Block, leaves: bool) -> Option<[u32; 2]> {
-        let Self { f, flow, strides, width } = *self;
-        let registers = |value: Value| (width * f.ty(value).bits()).div_ceil(256);
+        let Self { f, flow, strides, width, tuning } = *self;
+        let at_once = if tuning == Tuning::Halved { 128 } else { 256 };
+        let registers = |value: Value| (width * f.ty(value).bits()).div_ceil(at_once);
         let mut tenths = [0, 0];
         let mut spend =
             |vector: u32, scalar: u32| tenths = [tenths[0] + vector, tenths[1] + scalar];
@@ -38,7 +41,13 @@ impl Estimator<'_> {
                 _ if is_uniform => spend(3, 3),
                 Op::Int(IntOp::Div { .. } | IntOp::Rem { .. }) => spend(30 * width, 70),
                 Op::Float(_) => spend(5 * registers(inst.results[0]), 20),
-                _ => spend(4 * registers(inst.results[0]), 5),
+                // Three products of halves, and their sum.
+                Op::Int(IntOp::Mul) if f.ty(inst.args[0]) == Type::I64 => {
+                    spend(35 * registers(inst.args[0]), 5)
+                }
+                Op::Truncate => spend(8 * registers(inst.args[0]), 0),
+                Op::Compare(_) => spend(4 * registers(inst.args[0]), 3),
+                _ => spend(4 * registers(inst.results[0]), 3),
             }
         }
         if flow.diverges(f, block) {

@@ -77,7 +77,7 @@ impl Strides {
             Op::Extend { .. } | Op::Truncate => arg(0),
             Op::Compare(IntTest::Equal) => (arg(0)? == arg(1)?).then_some(0),
             Op::Compare(_) => arg(0).and(arg(1)).and(Some(0)),
-            Op::Select => join(arg(1), arg(2)),
+            Op::Select => join(arg(1), arg(2)).filter(|&it| it != 0 || arg(0).is_some()),
             Op::Int(op) if inst.args.len() == 2 => {
                 let constant = f.constant(inst.args[1]).map(|c| f.ty(inst.args[1]).signed(c));
                 integer(op, arg(0)?, arg(1)?, constant)

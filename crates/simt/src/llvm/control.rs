@@ -95,13 +95,15 @@ impl Emitter<'_> {
             self.loaded.clear();
             self.in_lanes.get_mut().clear();
             self.group_accesses(&f.blocks[block].insts);
-            let insts = &f.blocks[block].insts;
+            let [insts, by_lane] = self.part_update(&f.blocks[block].insts);
             // Each hint stands in front of its access.
             let hinted = insts.iter().rposition(|it| it.op == Op::Prefetch).map_or(0, |it| it + 2);
             for part in <[_; 2]>::from(insts.split_at(hinted.min(insts.len()))) {
                 part.iter().for_each(|inst| self.instruction(inst));
                 self.fetch_wanted_lines();
             }
+            self.write_held();
+            self.update_by_lane(&by_lane);
             self.show_line(end_offset(&f.blocks[block].end), false);
             self.leave(&mut region, block, suspend);
         }
@@ -196,8 +198,10 @@ impl Emitter<'_> {
             }
             Terminator::Branch(condition, [yes, no]) if self.flow.diverges(self.f, block) => {
                 let taken = w.and(lanes, self.bits(*condition));
-                self.send(region, block, 0, taken);
-                self.send(region, block, 1, w.xor(lanes, taken));
+                let ways = [taken, w.xor(lanes, taken)];
+                self.note_ways(*condition, ways);
+                self.send(region, block, 0, ways[0]);
+                self.send(region, block, 1, ways[1]);
                 w.jump(self.label_after(region, block, &[yes.to, no.to], false));
             }
             Terminator::Branch(condition, _) => {

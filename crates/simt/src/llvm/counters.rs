@@ -4,7 +4,7 @@ use std::mem::offset_of;
 
 use super::Emitter;
 use super::address::Address;
-use super::opcodes::{Cast, Test};
+use super::opcodes::{Binary, Intrinsic, Test};
 use super::writer::{Memory, Odds, Reg, Ty};
 use crate::analysis::{Order, Strides};
 use crate::guards::Proofs;
@@ -65,11 +65,7 @@ impl Emitter<'_> {
 
         w.start(test);
         let [start, bytes] = [offset_of!(Totals, start), offset_of!(Totals, bytes)].map(field);
-        let pointers = self.scaled(address, self.spread(address.index));
-        let places = w.cast(Cast::Ptrtoint, pointers, Ty::I64.times(self.width));
-        let offsets = w.sub(places, w.splat(start, self.width));
-        let outside = w.compare(Test::Uge, offsets, w.splat(bytes, self.width));
-        w.branch(self.in_no_lane(outside, 64), Odds::Mostly, add, direct);
+        w.branch(self.are_within(address, start, bytes), Odds::Mostly, add, direct);
 
         w.start(add);
         let sums = w.load(Ty::PTR, w.offset(totals, offset_of!(Totals, sums)), Memory::Windows);
@@ -78,10 +74,16 @@ impl Emitter<'_> {
         };
         let own = address.moved(w, w.sub(self.number(sums), start));
         let unrolled = || {
-            let terms = self.spread(operand);
-            self.all_addresses(own, false)
-                .zip(0..)
-                .for_each(|(at, lane)| add(at, w.extract(terms, lane)));
+            let (buffer, terms) = (self.scratch.buffers[1], self.spread(operand));
+            let (ty, uniform) = (terms.ty.scalar(), operand.as_uniform());
+            w.store(terms, buffer, Memory::Private);
+            // As with the addresses, a load costs less than leaving the vector unit.
+            let term = |lane: u32| {
+                let place = w.offset(buffer, lane * ty.bytes());
+                w.value(ty, format_args!("load volatile {ty}, {place}"))
+            };
+            let each = self.all_addresses(own, false).zip(0..);
+            each.for_each(|(at, lane)| add(at, uniform.unwrap_or_else(|| term(lane))));
         };
         let by_lane = || {
             let (at, term) = (self.lane_addresses(own), self.by_lane(operand, 1));
@@ -97,5 +99,29 @@ impl Emitter<'_> {
         directly();
         w.jump(after);
         w.start(after);
+    }
+
+    /// Whether all active lanes' addresses are among so many bytes, which are fewer than 2³¹.
+    fn are_within(&self, address: Address, start: Reg, bytes: Reg) -> Reg {
+        let (w, index) = (self.w, self.spread(address.index));
+        let splat = |scalar| w.splat(scalar, self.width);
+        if index.ty.bits() == 64 || address.scale <= 0 || address.scale.count_ones() > 1 {
+            let offsets = w.sub(self.number(self.scaled(address, index)), splat(start));
+            return self.in_no_lane(w.compare(Test::Uge, offsets, splat(bytes)), 64);
+        }
+        // The bounds become indices, so that the lanes need not be widened.
+        let least = if address.signed { i64::from(i32::MIN) } else { 0 };
+        let [first, end] = [start, w.add(start, bytes)].map(|bound| {
+            let distance = w.add(w.sub(bound, self.number(address.base)), address.scale - 1);
+            let steps = w.binary(Binary::Ashr, distance, address.scale.ilog2());
+            let steps = w.intrinsic(Intrinsic::Smax, &[steps, Ty::I64.of(least)]);
+            w.resize(
+                w.intrinsic(Intrinsic::Smin, &[steps, Ty::I64.of(least + (1 << 32))]),
+                32,
+                false,
+            )
+        });
+        let outside = w.compare(Test::Uge, w.sub(index, splat(first)), splat(w.sub(end, first)));
+        self.in_no_lane(outside, 32)
     }
 }

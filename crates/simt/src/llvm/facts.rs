@@ -1,12 +1,14 @@
 //! What is worked out about a function before any of it is emitted.
 
+use rustc_hash::FxHashSet;
+
 use super::accumulators::Accumulators;
 use super::{Emitter, bit_selects, boundaries, cache, load, masks, unrolled};
 use crate::analysis::{
     self, Demand, Flow, Loop, Offsets, Order, Patterns, Rows, RunLength, Slices, Strides, View,
 };
 use crate::gang::UNROLLED_LANES;
-use crate::ir::{Block, Definitions, Set, Value};
+use crate::ir::{Block, Definitions, Function, Set, Value};
 use crate::options::{BlockShape, Isa, Options};
 use crate::schedule::Scheduled;
 
@@ -23,6 +25,8 @@ pub struct Facts<'a> {
     pub rare: Set<Block>,
     pub elected: Set<Block>,
     pub used: Set<Value>,
+    /// The values that another block uses, or their own block's end.
+    pub outliving: Set<Value>,
     pub steering: Set<Value>,
     pub definitions: Definitions<'a>,
     pub accumulators: Accumulators,
@@ -65,6 +69,7 @@ impl<'a> Facts<'a> {
             },
             runs: RunLength::find(f, flow, row),
             used: order.blocks.iter().flat_map(|&block| f.blocks[block].uses()).collect(),
+            outliving: outliving(f, order),
             elected: masks::elected(f, order),
             steering: boundaries::steering(f, order),
             accumulators: Accumulators::new(f, order),
@@ -88,6 +93,15 @@ impl<'a> Facts<'a> {
             rare,
         }
     }
+}
+
+fn outliving(f: &Function, order: &Order) -> Set<Value> {
+    let mut found = Set::new();
+    for data in order.blocks.iter().map(|&it| &f.blocks[it]) {
+        let own: FxHashSet<Value> = data.definitions().collect();
+        found.extend(data.uses().filter(|it| !own.contains(it)).chain(data.end.uses()));
+    }
+    found
 }
 
 impl Emitter<'_> {

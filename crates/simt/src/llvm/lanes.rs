@@ -27,6 +27,7 @@ pub enum Lanes {
     Vector(Reg),
     /// One of two scalars in each lane. Blending them only where that is needed saves registers.
     Either {
+        /// Booleans, or with AVX2 the signs of doubles.
         is_second: Reg,
         scalars: [Reg; 2],
     },
@@ -141,7 +142,10 @@ impl Emitter<'_> {
             Lanes::Vector(vector) => vector,
             Lanes::Either { is_second, scalars } => {
                 let [first, second] = scalars.map(|it| w.splat(it, self.width));
-                w.select(is_second, second, first)
+                match is_second.ty.bits() {
+                    1 => w.select(is_second, second, first),
+                    _ => self.blend_by_signs(is_second, second, first),
+                }
             }
             Lanes::Predicate { .. } => self.condition(lanes, 32),
         }

@@ -51,6 +51,9 @@ impl Emitter<'_> {
                 let columns = lanes.fold(blank, |columns, lane| self.load_lane(t, columns, lane));
                 columns.into_iter().map(Lanes::Vector).collect()
             }
+            None if let Some(places) = self.halves(inst, t) => {
+                self.load_halves(t, &places).into_iter().map(Lanes::Vector).collect()
+            }
             None if let Some(spans) = self.spans(inst, t) => {
                 self.load_spans(t, &spans).into_iter().map(Lanes::Vector).collect()
             }
@@ -59,7 +62,7 @@ impl Emitter<'_> {
                 && !t.is_sliced
                 && let Some(choice) = self.choice_behind(inst.args[0]) =>
             {
-                self.load_two_rows(t, &choice)
+                self.load_two_rows(inst, t, &choice)
             }
             None => {
                 let columns = self.load_from_table_or(inst, t, || self.load_columns(t));

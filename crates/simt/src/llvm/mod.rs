@@ -23,6 +23,7 @@ mod division;
 mod entry;
 mod facts;
 mod float_atomics;
+mod halves;
 mod lanes;
 mod load;
 mod lockstep;
@@ -36,6 +37,7 @@ mod rereads;
 mod rows;
 mod scratch;
 mod shortcuts;
+mod signs;
 mod slices;
 mod spans;
 mod state;
@@ -47,6 +49,7 @@ mod transfer;
 mod two_rows;
 mod two_runs;
 mod unrolled;
+mod updates;
 mod value;
 mod warp;
 mod writer;
@@ -177,6 +180,7 @@ struct Emitter<'a> {
     values: SecondaryMap<Value, Option<Lanes>>,
     /// Single lanes of them, as far as the current block has needed those.
     in_lanes: RefCell<FxHashMap<(Value, u32), Reg>>,
+    signs: RefCell<signs::Signs>,
     gathers: RefCell<Vec<u32>>,
     matrix_instructions: Vec<gantry_tensor::Instruction>,
     debug: Option<Debug<'a>>,
@@ -195,6 +199,7 @@ struct Emitter<'a> {
     bounds_hints: bool,
     /// Those of the current block.
     loaded: Vec<Loaded>,
+    held: Option<halves::Held>,
     /// What each of its hints would have fetched.
     wanted_lines: Vec<Vec<Reg>>,
 }
@@ -254,6 +259,8 @@ impl<'a> Emitter<'a> {
             pauses: None,
             bounds_hints: false,
             loaded: Vec::new(),
+            held: None,
+            signs: RefCell::default(),
             wanted_lines: Vec::new(),
         }
     }
@@ -263,6 +270,7 @@ impl<'a> Emitter<'a> {
         let is_kept = matches!(inst.op, Op::Save(_) | Op::Restore(_));
         self.show_line(if is_kept { 0 } else { inst.offset }, !inst.op.is_pure());
         self.forget_loads(inst.op);
+        self.write_held_before(inst);
         let result = match inst.op {
             Op::Special(special) => self.special(special, inst.results[0]),
             Op::Argument(offset) => self.argument(offset, self.f.ty(inst.results[0]).into()),

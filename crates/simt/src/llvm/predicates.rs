@@ -19,6 +19,8 @@ const AVX2_BITS: u32 = 256;
 #[derive(Clone, Copy, Debug)]
 pub struct Compared {
     vector: Reg,
+    /// Where it came from, if that is the signs of another vector.
+    signs: Option<Reg>,
     /// The size of the elements that were compared.
     element_bits: u32,
     home: Option<Block>,
@@ -28,9 +30,6 @@ impl Emitter<'_> {
     /// A varying predicate.
     pub fn predicate(&self, inst: &Inst) -> Lanes {
         let w = self.w;
-        let compared = |vector: Reg, element_bits: u32| {
-            Some(Compared { vector, element_bits, home: self.mask.block })
-        };
         let (bits, vector) = match (inst.op, &inst.args[..]) {
             _ if let Some(bits) = self.facts.patterns.holds_in(inst.results[0]) => {
                 (self.no_lanes().ty.of(bits as i64), None)
@@ -38,7 +37,7 @@ impl Emitter<'_> {
             (Op::Int(op), &[a, b]) => {
                 let sizes = [a, b].map(|it| Some(self.compared(self.lanes(it))?.element_bits));
                 let size = sizes.into_iter().flatten().next();
-                let vector = size.and_then(|size| compared(self.combine(op, [a, b], size), size));
+                let vector = size.map(|size| self.combine(op, [a, b], size));
                 (integer(w, op, &[self.bits(a), self.bits(b)]), vector)
             }
             (Op::Select, &[condition, a, b]) => {
@@ -49,7 +48,7 @@ impl Emitter<'_> {
                 let (vector, size) = (self.on_vectors(inst), self.f.ty(args[0]).bits());
                 let bits =
                     self.boundary(inst).unwrap_or_else(|| self.compared_to_bits(vector, size));
-                (bits, compared(vector, size))
+                (bits, Some(self.comparing(vector, size)))
             }
         };
         Lanes::Predicate { bits, vector }
@@ -57,16 +56,35 @@ impl Emitter<'_> {
 
     /// The result of a comparison of elements with so many bits.
     pub fn predicate_of(&self, vector: Reg, element_bits: u32) -> Lanes {
-        let compared = Compared { vector, element_bits, home: self.mask.block };
         Lanes::Predicate {
             bits: self.compared_to_bits(vector, element_bits),
-            vector: Some(compared),
+            vector: Some(self.comparing(vector, element_bits)),
         }
+    }
+
+    fn comparing(&self, vector: Reg, element_bits: u32) -> Compared {
+        Compared { vector, signs: None, element_bits, home: self.mask.block }
     }
 
     fn compared(&self, lanes: Lanes) -> Option<Compared> {
         let Lanes::Predicate { vector, .. } = lanes else { return None };
         vector.filter(|it| it.home == self.mask.block)
+    }
+
+    /// A predicate in the signs of a vector, if the current block has compared it.
+    pub fn compared_signs(&self, lanes: Lanes) -> Option<Reg> {
+        Some(self.in_signs(lanes, self.compared(lanes)?.element_bits))
+    }
+
+    fn in_signs(&self, lanes: Lanes, element_bits: u32) -> Reg {
+        let (w, known) = (self.w, self.compared(lanes).and_then(|it| it.signs));
+        let widened = || w.resize(self.condition(lanes, element_bits), element_bits, true);
+        match lanes {
+            _ if let Some(signs) = known.filter(|it| it.ty.bits() == element_bits) => signs,
+            Lanes::Linear { base, .. } => w.splat(w.resize(base, element_bits, true), self.width),
+            Lanes::Predicate { bits, .. } if bits.constant().is_some() => widened(),
+            _ => bit_selects::fence(w, widened()),
+        }
     }
 
     /// A predicate as a vector, for a choice between elements with so many bits.
@@ -78,18 +96,18 @@ impl Emitter<'_> {
         }
     }
 
-    fn combine(&self, op: IntOp, args: [Value; 2], element_bits: u32) -> Reg {
-        let (w, vectors) = (self.w, args.map(|it| self.condition(self.lanes(it), element_bits)));
+    fn combine(&self, op: IntOp, args: [Value; 2], element_bits: u32) -> Compared {
+        let (w, lanes) = (self.w, args.map(|it| self.lanes(it)));
         // A negation becomes part of the comparison.
-        if !self.spans_registers(element_bits) || self.f.is_constant(args[1]) {
-            return integer(w, op, &vectors);
+        let is_negation = self.f.is_constant(args[1])
+            && self.compared(lanes[0]).is_some_and(|it| it.signs.is_none());
+        if !self.spans_registers(element_bits) || is_negation {
+            let vectors = lanes.map(|it| self.condition(it, element_bits));
+            return self.comparing(integer(w, op, &vectors), element_bits);
         }
-        let signs = [0, 1].map(|index| {
-            let signs = w.resize(vectors[index], element_bits, true);
-            let is_known = self.bits(args[index]).constant().is_some();
-            if is_known { signs } else { bit_selects::fence(w, signs) }
-        });
-        w.compare(Test::Slt, integer(w, op, &signs), 0)
+        let signs = integer(w, op, &lanes.map(|it| self.in_signs(it, element_bits)));
+        let vector = w.compare(Test::Slt, signs, 0);
+        Compared { signs: Some(signs), ..self.comparing(vector, element_bits) }
     }
 
     fn spans_registers(&self, element_bits: u32) -> bool {
@@ -170,6 +188,9 @@ impl Emitter<'_> {
         lanes: impl ExactSizeIterator<Item = u32> + Clone,
         element_bits: u32,
     ) -> Reg {
+        if let Some(known) = self.test_signs(bits, lanes.clone(), element_bits) {
+            return known;
+        }
         let (w, is_avx2) = (self.w, self.options.isa == Isa::Avx2);
         let size = if is_avx2 && element_bits == 64 { 64 } else { 32 };
         let words = match bits.ty.bits() <= size {

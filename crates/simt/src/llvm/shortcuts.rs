@@ -2,12 +2,15 @@
 
 use std::mem::offset_of;
 
-use super::Emitter;
+use smallvec::smallvec;
+
 use super::arithmetic::operation;
 use super::lanes::{Lanes, Mask};
-use super::opcodes::Intrinsic;
-use super::writer::{Memory, Reg, Ty};
+use super::opcodes::{Intrinsic, Test};
+use super::writer::{Memory, Odds, Reg, Ty};
+use super::{Emitter, bit_selects};
 use crate::ir::{Inst, IntOp, Op, Shortcut, Type, Value};
+use crate::options::Isa;
 use crate::runtime::BlockContext;
 
 /// So many tries take the long way at once. Data that is full of zeros then costs little extra.
@@ -43,7 +46,7 @@ impl Emitter<'_> {
     fn all_hold(&self, tests: &[Value]) -> Reg {
         let w = self.w;
         let mut failing = self.no_lanes();
-        let mut comparisons = Vec::new();
+        let (mut comparisons, mut registers) = (Vec::new(), Vec::new());
         for &test in tests {
             match self.comparison(test).filter(|_| !self.shape(test).is_uniform()) {
                 Some(comparison) => comparisons.push(comparison),
@@ -60,14 +63,34 @@ impl Emitter<'_> {
                     let holds = operation(w, inst.op, &[part(0), part(1)], Type::I1);
                     if is_negated { w.not(holds) } else { holds }
                 };
-                let all = own.map(compare).reduce(|a, b| w.and(a, b))?;
-                let bits = w.not(w.bitcast(all, Ty::int(lanes)));
-                Some(w.shl(w.resize(bits, self.no_lanes().ty.bits(), false), first))
+                Some((first, own.map(compare).reduce(|a, b| w.and(a, b))?, ty))
             };
-            let registers = (0..self.width).step_by(lanes as usize).filter_map(in_register);
-            failing = registers.fold(failing, |all, own| w.or(all, own));
+            registers.extend((0..self.width).step_by(lanes as usize).filter_map(in_register));
         }
-        w.eq(w.and(failing, self.mask.bits), 0)
+        let by_lane = || {
+            let failing = registers.iter().fold(failing, |all, &(first, holds, _)| {
+                let bits = w.not(w.bitcast(holds, Ty::int(holds.ty.lanes.unwrap_or(1))));
+                w.or(all, w.shl(w.resize(bits, all.ty.bits(), false), first))
+            });
+            w.eq(w.and(failing, self.mask.bits), 0)
+        };
+        if self.options.isa != Isa::Avx2 || self.width < 16 || !self.has_tidy_mask() {
+            return by_lane();
+        }
+        // Mostly the idle lanes pass too, if there are any, and one register then speaks for all.
+        let words = |&(_, holds, ty): &(u32, Reg, Type)| {
+            w.bitcast(w.resize(holds, ty.bits(), true), Ty::I32.times(8))
+        };
+        let Some(all) = registers.iter().map(words).reduce(|a, b| w.and(a, b)) else {
+            return by_lane();
+        };
+        let failed = w.bitcast(w.compare(Test::Sge, bit_selects::fence(w, all), 0), Ty::int(8));
+        let in_all = w.and(w.eq(failed, 0), w.eq(w.and(failing, self.mask.bits), 0));
+        if self.is_full(self.mask.bits) {
+            return in_all;
+        }
+        w.either_of(Some(in_all), Odds::NearlyAlways, || smallvec![in_all], || smallvec![by_lane()])
+            [0]
     }
 
     /// The comparison of whole words behind a predicate, and whether that is its negation.

@@ -18,6 +18,9 @@ impl Emitter<'_> {
             return lanes.for_each(|lane| self.store_lane(t, values, lane));
         }
         let columns: Columns = values.iter().map(|&value| self.vector(value)).collect();
+        if let Some(places) = self.halves(inst, t) {
+            return self.store_halves(t, places, &columns);
+        }
         if let Some(run) = t.contiguous() {
             return self.store_contiguous(t, run, &columns);
         }
@@ -68,7 +71,7 @@ impl Emitter<'_> {
         self.write_record(t, values.iter().map(element), pointer);
     }
 
-    fn write_record(&self, t: Transfer, elements: impl Iterator<Item = Reg>, pointer: Reg) {
+    pub fn write_record(&self, t: Transfer, elements: impl Iterator<Item = Reg>, pointer: Reg) {
         let (w, blank) = (self.w, t.element.times(t.count).poison());
         let record = elements.zip(0..).fold(blank, |all, (one, index)| w.insert(all, one, index));
         self.write(t, w.bitcast(record, t.record()), pointer);
@@ -99,7 +102,7 @@ impl Emitter<'_> {
     /// On AMD's processors, AVX2's masked store takes as long as a dozen plain ones. Random masks
     /// leave few registers whole.
     fn avoids_masked_stores(&self) -> bool {
-        let is_amd = self.options.isa == Isa::Avx2 && self.options.tuning == Tuning::Generic;
+        let is_amd = self.options.isa == Isa::Avx2 && self.options.tuning != Tuning::Intel;
         is_amd && self.width > 8 && self.has_tidy_mask()
     }
 

@@ -4,7 +4,7 @@ use std::fmt::{self, Display, Formatter};
 
 use crate::ir::Type;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Element {
     Int(u32),
     Float(u32),
@@ -12,7 +12,7 @@ pub enum Element {
 }
 
 /// A scalar type, or with `lanes` a vector.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Ty {
     pub element: Element,
     pub lanes: Option<u32>,
@@ -95,7 +95,7 @@ impl Display for Ty {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 enum Name {
     Temporary(u32),
     Int(i64),
@@ -103,7 +103,7 @@ enum Name {
 }
 
 /// An LLVM value. It prints with its type, or without under `{:#}`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Reg {
     pub ty: Ty,
     name: Name,

@@ -7,7 +7,7 @@ use super::division::{remainder, wide_quotient};
 use super::opcodes::{Binary, Intrinsic, Test};
 use super::writer::{Reg, Ty, Writer};
 use super::{Emitter, bit_selects};
-use crate::ir::{FloatOp, FloatTest, Inst, IntOp, Op, Rounding, Type, Value};
+use crate::ir::{FloatOp, FloatTest, Inst, IntOp, IntTest, Op, Rounding, Type, Value};
 use crate::numeric::Format;
 use crate::options::{Isa, Tuning};
 
@@ -58,6 +58,16 @@ impl Emitter<'_> {
             {
                 Some(self.square_root(self.vector(a)))
             }
+            (Op::Select, &[test, yes, no], Isa::Avx2)
+                if ty == Type::I64
+                    && self.facts.slices.of(inst.results[0]).is_none()
+                    && let Some(test) = self.facts.definitions[test]
+                    && test.op == Op::Compare(IntTest::Equal)
+                    && self.f.constant(test.args[1]) == Some(0)
+                    && let Some(is_set) = self.wide_bit_test(test.args[0]) =>
+            {
+                Some(self.blend_by_signs(is_set, self.vector(no), self.vector(yes)))
+            }
             (Op::Select, &[test, yes, no], Isa::Avx512) if self.replaces_nan(test, no) => {
                 Some(self.unless_nan(self.vector(no), self.vector(yes)))
             }
@@ -84,6 +94,13 @@ impl Emitter<'_> {
             }
             _ => None,
         }
+    }
+
+    /// A choice between doubles, with AVX2. For a `select`, LLVM would first fill each lane with its sign.
+    pub fn blend_by_signs(&self, signs: Reg, negative: Reg, positive: Reg) -> Reg {
+        let (w, operands) = (self.w, [positive, negative, signs].map(|it| self.reals(it)));
+        let blend = |it: &[Reg]| w.call_with(Some(it[0].ty), "llvm.x86.avx.blendv.pd.256", it, "");
+        w.bitcast(self.by_register(&operands, blend), signs.ty)
     }
 
     fn to_words(&self, bits: Reg, rounding: Rounding) -> Reg {

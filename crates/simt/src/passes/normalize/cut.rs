@@ -37,6 +37,7 @@ pub fn run(
         home: SecondaryMap::new(),
         recipes: SecondaryMap::new(),
         slots: SecondaryMap::new(),
+        recomputed: SecondaryMap::new(),
     };
     for &block in &order.blocks {
         cutter.survey(block);
@@ -68,6 +69,8 @@ struct Cutter<'a> {
     /// The definition and total cost of each value that is cheap to compute from nothing.
     recipes: SecondaryMap<Value, Option<(Inst, u32)>>,
     slots: SecondaryMap<Value, Option<Slot>>,
+    /// What each entry has computed again, which the rest of its region can use.
+    recomputed: SecondaryMap<Block, FxHashMap<Value, Value>>,
 }
 
 impl Cutter<'_> {
@@ -126,7 +129,7 @@ impl Cutter<'_> {
     fn fetch_foreign_values(&mut self, block: Block, regions: &Regions) {
         let mut data = std::mem::take(&mut self.f.blocks[block]);
         let mut insts = Vec::with_capacity(data.insts.len());
-        let mut fetched = FxHashMap::default();
+        let mut fetched = self.recomputed[regions.of(block)].clone();
         let mut local = |this: &mut Self, insts: &mut Vec<Inst>, value: Value| {
             let is_local =
                 this.home[value].is_some_and(|home| regions.of(home) == regions.of(block));
@@ -142,6 +145,10 @@ impl Cutter<'_> {
         }
         data.insts = insts;
         self.f.blocks[block] = data;
+        if regions.is_entry(block) {
+            fetched.retain(|&value, _| self.recipes[value].is_some());
+            self.recomputed[block] = fetched;
+        }
     }
 
     fn fetch(

@@ -11,7 +11,14 @@ const SPECULATED_WHEN_CHECKED: usize = 96;
 
 /// Says whether anything changed that could let values fold further.
 pub fn run(f: &mut Function) -> bool {
-    remove(f, |insts| insts.len() <= SPECULATED && insts.iter().all(|inst| is_cheap(inst.op)))
+    remove(f, |insts| {
+        // Selects are mostly what is left of inner branches, as in a `switch`.
+        let is_integer = |it: &Inst| matches!(it.op, Op::Int(_) | Op::Compare(_) | Op::Select);
+        let is_free = |it: &&Inst| it.op == Op::Select && insts.iter().all(is_integer);
+        insts.len() <= 2 * SPECULATED
+            && insts.len() - insts.iter().filter(is_free).count() <= SPECULATED
+            && insts.iter().all(|inst| is_cheap(inst.op))
+    })
 }
 
 /// Turns branches around arithmetic into selects, whatever they cost.

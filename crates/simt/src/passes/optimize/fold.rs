@@ -27,6 +27,13 @@ pub fn pure(s: &mut Simplifier<'_>, op: Op, args: &[Value], ty: Type) -> Option<
             let fits = !signed || (bound | greatest) < s.f.ty(x).sign_bit();
             (fits && greatest <= bound).then(|| s.f.int(ty, 0))
         }
+        // nvcc narrows what a `switch` tests, and vectors would be packed and unpacked for it.
+        (Op::Compare(IntTest::Equal), &[x, y]) if s.f.ty(x) == Type::I16 => {
+            let (narrow, mask) = s.with_constant(IntOp::And, x)?;
+            let (case, word) = (s.f.constant(y)?, before_narrowing(s, narrow)?);
+            let args = [binary(s, IntOp::And, word, mask), s.f.int(Type::I32, case)];
+            Some(s.make(op, &args, ty))
+        }
         (Op::Select, &[condition, yes, no]) => match s.f.constant(condition) {
             Some(holds) => Some(if holds == 1 { yes } else { no }),
             None if yes == no => Some(yes),
@@ -172,6 +179,21 @@ fn truncate(s: &mut Simplifier<'_>, x: Value, ty: Type) -> Option<Value> {
             Some(s.make(op, &args, ty))
         }
         _ => None,
+    }
+}
+
+/// A word whose low bits are `x`, if that is cut from one or is one operation on two such.
+fn before_narrowing(s: &mut Simplifier<'_>, x: Value) -> Option<Value> {
+    let word = |x: Value| match s.definition(x)? {
+        (Op::Truncate, &[word]) => (s.f.ty(word) == Type::I32).then_some(word),
+        _ => None,
+    };
+    match s.definition(x)? {
+        (op @ Op::Int(IntOp::Add | IntOp::Or | IntOp::Xor), &[a, b]) => {
+            let words = [word(a)?, word(b)?];
+            Some(s.make(op, &words, Type::I32))
+        }
+        _ => word(x),
     }
 }
 

@@ -7,6 +7,7 @@
 use super::lane_loops::{is_faster_by_lane, may_run_alone, serialise};
 use crate::analysis::{Estimator, Flow, Order, Strides, rare_blocks};
 use crate::ir::{Block, Builder, Edge, Function, IntOp, Op, Terminator, Type};
+use crate::options::Tuning;
 
 /// A shorter rare path costs less to compile than the loop over its lanes.
 const SHORTEST_RARE: usize = 48;
@@ -38,7 +39,14 @@ pub fn take_rare(f: &mut Function, order: &Order, flow: &Flow) {
 }
 
 /// The same holds.
-pub fn copy_sparse(f: &mut Function, order: &Order, flow: &Flow, strides: &Strides, width: u32) {
+pub fn copy_sparse(
+    f: &mut Function,
+    order: &Order,
+    flow: &Flow,
+    strides: &Strides,
+    width: u32,
+    tuning: Tuning,
+) {
     let (mut taken, mut budget) = (rare_blocks(f, order), COPIED);
     for &first in &order.blocks {
         if let &[fork] = &order.cfg.preds[first][..]
@@ -46,7 +54,8 @@ pub fn copy_sparse(f: &mut Function, order: &Order, flow: &Flow, strides: &Strid
             && f.blocks[fork].end.condition().is_some_and(|it| strides.of(it).is_none())
             && let Some(path) = path_from(f, order, [fork, first])
             && size(f, &path) <= budget
-            && let Some(few) = most_lanes(&Estimator { f, flow, strides, width }, order, &path)
+            && let Some(few) =
+                most_lanes(&Estimator { f, flow, strides, width, tuning }, order, &path)
         {
             budget -= size(f, &path);
             taken.extend(path.iter().copied());

@@ -6,6 +6,7 @@
 use super::lane_loops::is_faster_by_lane;
 use crate::analysis::{Estimator, Flow, Order, Strides};
 use crate::ir::{Block, BlockData, Builder, Edge, Function, IntOp, Op, Set, Terminator, Type};
+use crate::options::Tuning;
 
 /// What it costs a lane to move, with a wrong prediction of its last trip.
 const MOVE_CYCLES: u32 = 24;
@@ -19,6 +20,7 @@ pub fn run(
     flow: &Flow,
     strides: &Strides,
     width: u32,
+    tuning: Tuning,
 ) -> Set<Block> {
     let (mut taken, mut copies, mut budget) = (Set::new(), Set::new(), COPIED);
     for (this, data) in order.loops.all.iter().rev() {
@@ -30,7 +32,7 @@ pub fn run(
         if is_faster_by_lane(f, order, flow, strides, &blocks) {
             taken.insert(this);
         } else if let Some([vector, scalar]) =
-            trip_cycles(&Estimator { f, flow, strides, width }, &blocks)
+            trip_cycles(&Estimator { f, flow, strides, width, tuning }, &blocks)
             && vector >= 3 * scalar
             && size <= budget
         {
