@@ -3,7 +3,7 @@
 use rustc_hash::FxHashSet;
 
 use super::accumulators::Accumulators;
-use super::{Emitter, bit_selects, boundaries, cache, load, masks, unrolled};
+use super::{Emitter, bit_selects, boundaries, cache, channels, load, masks, unrolled};
 use crate::analysis::{
     self, Demand, Flow, Loop, Offsets, Order, Patterns, Rows, RunLength, Slices, Strides, View,
 };
@@ -27,6 +27,7 @@ pub struct Facts<'a> {
     pub used: Set<Value>,
     /// The values that another block uses, or their own block's end.
     pub outliving: Set<Value>,
+    pub used_as_they_are: Set<Value>,
     pub steering: Set<Value>,
     pub definitions: Definitions<'a>,
     pub accumulators: Accumulators,
@@ -70,6 +71,7 @@ impl<'a> Facts<'a> {
             runs: RunLength::find(f, flow, row),
             used: order.blocks.iter().flat_map(|&block| f.blocks[block].uses()).collect(),
             outliving: outliving(f, order),
+            used_as_they_are: channels::used_as_they_are(f, order),
             elected: masks::elected(f, order),
             steering: boundaries::steering(f, order),
             accumulators: Accumulators::new(f, order),

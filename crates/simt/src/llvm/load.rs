@@ -51,6 +51,10 @@ impl Emitter<'_> {
                 let columns = lanes.fold(blank, |columns, lane| self.load_lane(t, columns, lane));
                 columns.into_iter().map(Lanes::Vector).collect()
             }
+            None if let Some(words) = self.load_channel(inst, t, || self.load_anywhere(t)) => {
+                self.widened_bytes[inst.results[0]] = Some(words);
+                vec![Lanes::Vector(w.resize(words, 8, false))]
+            }
             None if let Some(places) = self.halves(inst, t) => {
                 self.load_halves(t, &places).into_iter().map(Lanes::Vector).collect()
             }

@@ -11,6 +11,7 @@ mod batches;
 mod bit_selects;
 mod boundaries;
 mod cache;
+mod channels;
 mod check;
 mod context;
 mod control;
@@ -180,6 +181,8 @@ struct Emitter<'a> {
     values: SecondaryMap<Value, Option<Lanes>>,
     /// Single lanes of them, as far as the current block has needed those.
     in_lanes: RefCell<FxHashMap<(Value, u32), Reg>>,
+    /// Loaded bytes, as the words that they become.
+    widened_bytes: SecondaryMap<Value, Option<Reg>>,
     signs: RefCell<signs::Signs>,
     gathers: RefCell<Vec<u32>>,
     matrix_instructions: Vec<gantry_tensor::Instruction>,
@@ -260,6 +263,7 @@ impl<'a> Emitter<'a> {
             bounds_hints: false,
             loaded: Vec::new(),
             held: None,
+            widened_bytes: SecondaryMap::new(),
             signs: RefCell::default(),
             wanted_lines: Vec::new(),
         }

@@ -25,8 +25,10 @@ impl Emitter<'_> {
     /// A varying result, if the processor has a better way to it than the general one.
     pub fn on_x86(&self, inst: &Inst) -> Option<Reg> {
         let ty = self.f.ty(inst.results[0]);
+        let is_sliced = || self.facts.slices.of(inst.results[0]).is_some();
         match (inst.op, &inst.args[..], self.options.isa) {
             (_, _, Isa::Portable) => None,
+            (Op::Extend { .. }, &[a], _) => self.widened_bytes[a].filter(|_| !is_sliced()),
             (Op::Truncate, &[a], _) if ty == Type::I32 => {
                 let shifted = self.with_constant(IntOp::Shr { signed: false }, a);
                 let (whole, _) = shifted.filter(|&(_, count)| count == 32)?;
@@ -60,7 +62,7 @@ impl Emitter<'_> {
             }
             (Op::Select, &[test, yes, no], Isa::Avx2)
                 if ty == Type::I64
-                    && self.facts.slices.of(inst.results[0]).is_none()
+                    && !is_sliced()
                     && let Some(test) = self.facts.definitions[test]
                     && test.op == Op::Compare(IntTest::Equal)
                     && self.f.constant(test.args[1]) == Some(0)
