@@ -2,8 +2,9 @@
 
 use super::Emitter;
 use super::address::Run;
+use super::opcodes::{Intrinsic, Test};
 use super::transfer::{Columns, Transfer};
-use super::writer::{Memory, Odds, Reg};
+use super::writer::{Memory, Odds, Reg, Ty};
 use crate::ir::{Access, Inst, Value};
 use crate::options::{Isa, Tuning};
 
@@ -84,7 +85,9 @@ impl Emitter<'_> {
         }
         let by_lane = || self.store_by_lane(t, columns);
         let masked = || match self.avoids_masked_stores() {
-            true => self.store_by_register(t, columns[0], run.first),
+            true => self.store_run_or(t, columns[0], run.first, |buffer| {
+                self.store_by_register(t, buffer, run.first)
+            }),
             false => _ = self.masked("store", t, &[columns[0], run.first], self.active(t)),
         };
         let partial = || match self.can_mask(t) && !self.is_full(self.mask.bits) {
@@ -106,12 +109,34 @@ impl Emitter<'_> {
         is_amd && self.width > 8 && self.has_tidy_mask()
     }
 
-    /// Masks only the registers that have both active and idle lanes.
-    fn store_by_register(&self, t: Transfer, values: Reg, first: Reg) {
-        let (w, buffer) = (self.w, self.scratch.buffers[1]);
+    /// Needs no mask for one run of lanes, as at the edge of a grid: its last register may overlap
+    /// the one before. `otherwise` is given a buffer with the values.
+    fn store_run_or(&self, t: Transfer, values: Reg, first: Reg, otherwise: impl FnOnce(Reg)) {
+        let (w, buffer, bits) = (self.w, self.scratch.buffers[1], self.mask.bits);
         let lanes = self.options.isa.register_bits() / t.element.bits();
-        let all = (1i64 << lanes) - 1;
         w.store(values, buffer, Memory::Private);
+        let copy = |ty: Ty, lane: Reg| {
+            let [from, to] = [buffer, first].map(|it| w.element(it, t.element, lane));
+            self.write(t, w.load(ty, from, Memory::Private), to);
+        };
+        let by_registers = || {
+            let last = w.sub(self.highest_lane(), lanes - 1);
+            w.repeat(self.lowest_lane(), |lane| {
+                copy(t.element.times(lanes), w.intrinsic(Intrinsic::Umin, &[lane, last]));
+                let next = w.add(w.and(lane, -i64::from(lanes)), lanes);
+                (next, w.compare(Test::Ult, lane, last))
+            });
+        };
+        let is_run = w.eq(w.and(w.add(bits, w.and(bits, w.sub(self.no_lanes(), bits))), bits), 0);
+        let many = || w.choose(Some(is_run), Odds::Mostly, by_registers, || otherwise(buffer));
+        let is_few = w.compare(Test::Ult, w.intrinsic(Intrinsic::Ctpop, &[bits]), lanes);
+        w.choose(Some(is_few), Odds::Unknown, || self.for_each_lane(|it| copy(t.element, it)), many);
+    }
+
+    /// Masks only the registers that have both active and idle lanes.
+    fn store_by_register(&self, t: Transfer, buffer: Reg, first: Reg) {
+        let (w, lanes) = (self.w, self.options.isa.register_bits() / t.element.bits());
+        let all = (1i64 << lanes) - 1;
         w.repeat(self.no_lanes(), |lane| {
             let [from, to] = [buffer, first].map(|it| w.element(it, t.element, lane));
             let register = w.load(t.element.times(lanes), from, Memory::Private);
