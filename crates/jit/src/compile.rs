@@ -163,6 +163,10 @@ impl Variant {
         self.jit.cache.load_value(self.key(Tier::Auto)).unwrap_or(0)
     }
 
+    pub fn options(&self) -> &Options {
+        &self.options
+    }
+
     pub fn count_hot_run(&self) {
         self.jit.cache.store_value(self.key(Tier::Auto), &self.hot_runs().saturating_add(1));
     }

@@ -10,6 +10,7 @@ use std::time::Instant;
 
 use gantry_device::{Error, Result};
 use gantry_image::mangled::brief;
+use gantry_simt::{Isa, Options, Tuning};
 
 use crate::compile::{Built, Variant};
 use crate::spinner;
@@ -20,7 +21,7 @@ const PRICE_OF_SIZE: u64 = 20_000;
 /// A kernel that has cost this share of its price is *hot*, and likely to cost far more.
 const HOT_SHARE: u64 = 16;
 /// A launch of less than this share ends well before LLVM would.
-const SHORT_SHARE: u64 = 4;
+const SHORT_SHARE: u64 = 2;
 /// After so many runs that ended before LLVM did, a hot kernel waits for it at its first launch.
 const HOT_RUNS: u32 = 2;
 /// What a launch costs beyond a compiled one.
@@ -73,12 +74,13 @@ impl Upgrade {
     /// Waits for LLVM, if that is sooner than having each of the `workers` do so much work. From a
     /// short launch LLVM would only take a core, so it begins when that is nearly done.
     pub fn expect(self: &Arc<Self>, work: u64, workers: u64) {
-        if work >= self.price {
+        let price = self.price / slowness(self.variant.options());
+        if work >= price {
             self.begin();
             return self.wait();
         }
         let due = self.spent.load(Ordering::Relaxed) + work * workers / 8 * 7;
-        if work < self.price / SHORT_SHARE && self.due.fetch_max(due, Ordering::Relaxed) < due {
+        if work < price / SHORT_SHARE && self.due.fetch_max(due, Ordering::Relaxed) < due {
             self.count_hot_run();
         }
     }
@@ -132,5 +134,14 @@ impl Upgrade {
         if self.outcome.get().is_none() {
             spinner::during(self.variant.name(), || self.outcome.wait());
         }
+    }
+}
+
+/// Prices are for AVX-512. Shorter registers slow the interpreter by about so much, and not LLVM.
+fn slowness(options: &Options) -> u64 {
+    match (options.isa, options.tuning) {
+        (Isa::Avx512, _) => 1,
+        (Isa::Avx2, Tuning::Generic | Tuning::Intel) => 2,
+        (Isa::Avx2, Tuning::Halved) | (Isa::Portable, _) => 3,
     }
 }

@@ -237,8 +237,10 @@ pub fn prepare(
         }
         passes.run("whole_trips", f, |f| whole_trips::run(f, &scope));
         passes.run("shortcuts", f, |f| shortcuts::run(f, scheduled.gangs, free()));
+        scheduled.keep_memos(passes);
     }
     if may_copy && options.isa == Isa::Avx512 {
+        let f = &mut scheduled.function;
         passes.run("interleave", f, |f| interleave::run(f, &scope, options.tuning));
     }
 

@@ -7,7 +7,7 @@ use crate::ir::{Block, Function, Set, Terminator};
 use crate::options::{Isa, Options};
 use crate::passes::normalize::{collectives, cut, dead_code, loop_form, polls, reducible, ssa};
 use crate::passes::optimize::{
-    agreement, lane_loops, lane_paths, narrowing, records, simplify, stragglers,
+    agreement, lane_loops, lane_paths, memos, narrowing, records, simplify, stragglers,
 };
 use crate::runtime::check::{Event, Site};
 use crate::runtime::reach::Source;
@@ -26,6 +26,8 @@ pub struct Scheduled {
     pub apart: Vec<[Source; 2]>,
     /// See [`Layout::strips`](crate::runtime::Layout::strips).
     pub strips: Option<Axis>,
+    /// Whether its first region only leaves [memos], which stay good for the next block.
+    pub has_memos: bool,
     /// Where the kernel is in the PTX source.
     pub offset: u32,
 }
@@ -66,6 +68,17 @@ impl Scheduled {
             && self.regions.iter().all(|region| region.complete)
             && has(|event| matches!(event, Event::Barrier { .. }))
             && !has(|event| matches!(event, Event::Collective { .. }))
+    }
+
+    /// Moves what all blocks compute alike into a region of its own. A convoy would gain more.
+    pub fn keep_memos(&mut self, passes: &mut Passes<'_>) {
+        let (gangs, f) = (self.gangs, &mut self.function);
+        let suits = self.lockstep && self.regions[0].last == 0;
+        self.has_memos = suits && passes.run("memos", f, |f| memos::run(f, gangs));
+        if self.has_memos {
+            self.regions.iter_mut().for_each(|it| (it.stage, it.last) = (it.stage + 1, it.last + 1));
+            self.regions.insert(0, Region { stage: 0, last: 0, complete: true, busy: None });
+        }
     }
 
     /// Whether a loop in it may wait for another thread.
@@ -139,6 +152,7 @@ pub fn schedule(
         regions: described,
         apart: Vec::new(),
         strips: None,
+        has_memos: false,
         offset,
     }
 }

@@ -24,6 +24,8 @@ const MOST_BYTES_OF_ALL: u64 = 128 << 20;
 /// Looking through so many bytes of sums takes as long as one locked addition. A worker first makes
 /// that many of those, so that sums never cost much more than they save.
 const BYTES_PER_UPDATE: u64 = 128;
+/// It makes none if it has a thread to run for so many, since looking then adds little in any case.
+const BYTES_PER_THREAD: u64 = 8;
 const GROUP_BYTES: u64 = size_of::<u128>() as u64;
 
 pub struct WorkerTotals {
@@ -49,7 +51,9 @@ impl WorkerTotals {
             let bytes = (places.end - places.start).min(most / GROUP_BYTES * GROUP_BYTES);
             // With no memory for them, the updates stay direct.
             if let Ok(sums) = self.reserve(bytes as usize) {
-                let direct_updates = (bytes / BYTES_PER_UPDATE) as i64;
+                let threads = grid.clusters().saturating_mul(grid.threads().into()) / u64::from(workers);
+                let is_long = threads >= bytes / BYTES_PER_THREAD;
+                let direct_updates = if is_long { 0 } else { (bytes / BYTES_PER_UPDATE) as i64 };
                 self.totals = Totals { direct_updates, start: places.start, bytes, sums };
                 self.counter_bytes = counters.bytes;
             }

@@ -131,7 +131,11 @@ impl<'a> Survey<'a> {
                 && is_vector(&inst.results[0])
         };
         let carried = |blocks: &Vec<Block>| {
-            self.f.blocks[blocks[0]].params.iter().filter(|it| is_vector(it)).count()
+            let words = |&it: &Value| match (self.flow.shape(self.f, it), self.f.ty(it)) {
+                (Shape::Varying, Type::I64) => 2,
+                _ => usize::from(is_vector(&it)),
+            };
+            self.f.blocks[blocks[0]].params.iter().map(words).sum::<usize>()
         };
         // Regions are compiled one by one, and a long kernel may well stay in the interpreter.
         self.insts(&self.order.blocks).count() <= MOST_WIDENED * self.f.entries.len().min(4)
@@ -141,8 +145,7 @@ impl<'a> Survey<'a> {
             && !self.only_walks_rows()
     }
 
-    /// The most vectors that one block holds at a time for its own use: in the inner loops, or else
-    /// anywhere in a kernel without barriers.
+    /// The most vectors that one block holds at a time for its own use: in the inner loops, or else anywhere.
     fn most_live(&self) -> usize {
         let is_vector = |&it: &Value| {
             self.flow.shape(self.f, it) == Shape::Varying && self.f.ty(it) != Type::I1
@@ -157,8 +160,7 @@ impl<'a> Survey<'a> {
             self.f.blocks[block].insts.iter().rev().map(step).max()
         };
         let loops = self.inner_loops().concat();
-        let blocks =
-            if loops.is_empty() && self.f.entries.len() == 1 { &self.usual } else { &loops };
+        let blocks = if loops.is_empty() { &self.usual } else { &loops };
         blocks.iter().filter_map(in_block).max().unwrap_or(0)
     }
 

@@ -62,13 +62,17 @@ impl<'a> Emitter<'a> {
             let area = w.offset(self.end_of_gang_states(), self.carried_bytes);
             self.carried_bytes += self.batch_bytes(inst);
             let batch = self.batch(inst, area);
-            let follows = w.ne(self.field(Ty::I32, offset_of!(BlockContext, has_predecessor)), 0);
+            let follows = self.has_predecessor();
             let count =
                 w.select(follows, w.load(Ty::I32, batch.count, Memory::Private), Ty::I32.of(0));
             w.store(count, batch.count, Memory::Private);
             batch
         };
         atomics.into_iter().map(&mut inherit).collect()
+    }
+
+    pub fn has_predecessor(&self) -> Reg {
+        self.w.ne(self.field(Ty::I32, offset_of!(BlockContext, has_predecessor)), 0)
     }
 
     /// Lands them, unless they can wait for the next block.

@@ -35,7 +35,10 @@ impl Emitter<'_> {
             self.inherited = self.inherit_batches();
         }
         self.streams = self.start_streams();
-        w.jump(starts[0]);
+        match kernel.has_memos {
+            true => w.branch(self.has_predecessor(), Odds::Mostly, starts[1], starts[0]),
+            false => w.jump(starts[0]),
+        }
         for first in (0..starts.len()).filter(|&region| kernel.regions[region].stage == region) {
             w.start(starts[first]);
             let stage = self.begin_stage(first, next);
@@ -91,7 +94,7 @@ impl Emitter<'_> {
 
     /// There, LLVM knows that what unrolled regions leave in it is never read.
     fn keep_state_on_stack(&mut self) {
-        let gangs = self.facts.unrolled.iter().find_map(|&it| it);
+        let gangs = self.facts.unrolled.iter().find_map(|&it| it).filter(|_| !self.kernel.has_memos);
         let bytes =
             gangs.map(|it| it * self.state.bytes).filter(|it| (1..=STACKED_BYTES).contains(it));
         if let Some(bytes) = bytes {

@@ -28,7 +28,9 @@ pub fn choose(
         let blocks = order.region(f, number);
         let size: usize = blocks.iter().map(|&block| f.blocks[block].insts.len()).sum();
         let added = size * (count as usize - 1);
-        let fits = region.complete && added <= left && folds(kernel, order, flow, blocks);
+        // With its formulas in memos, a region without branches has little left to fold.
+        let branches = || blocks.iter().any(|&it| f.blocks[it].end.condition().is_some());
+        let fits = (!kernel.has_memos || branches()) && region.complete && added <= left && folds(kernel, order, flow, blocks);
         left -= if fits { added } else { 0 };
         fits.then_some(count)
     };

@@ -9,6 +9,7 @@ pub mod joins;
 pub mod lane_loops;
 pub mod lane_paths;
 mod lists;
+pub mod memos;
 pub mod narrowing;
 pub mod prefetch;
 pub mod products;
