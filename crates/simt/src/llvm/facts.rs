@@ -28,6 +28,7 @@ pub struct Facts<'a> {
     /// The values that another block uses, or their own block's end.
     pub outliving: Set<Value>,
     pub used_as_they_are: Set<Value>,
+    pub used_as_integers: Set<Value>,
     pub steering: Set<Value>,
     pub definitions: Definitions<'a>,
     pub accumulators: Accumulators,
@@ -72,6 +73,7 @@ impl<'a> Facts<'a> {
             used: order.blocks.iter().flat_map(|&block| f.blocks[block].uses()).collect(),
             outliving: outliving(f, order),
             used_as_they_are: channels::used_as_they_are(f, order),
+            used_as_integers: load::used_as_integers(f, order),
             elected: masks::elected(f, order),
             steering: boundaries::steering(f, order),
             accumulators: Accumulators::new(f, order),

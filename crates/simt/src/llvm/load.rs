@@ -8,7 +8,7 @@ use super::lanes::Lanes;
 use super::transfer::{Columns, Pieces, Transfer};
 use super::writer::{Memory, Odds, Reg, Ty};
 use crate::analysis::{Loop, Order, Strides};
-use crate::ir::{Access, Block, Function, Inst, Set};
+use crate::ir::{Access, Block, Function, Inst, Op, Set, Value};
 use crate::options::{Isa, Tuning};
 
 /// Up to this many elements from one lane to the next, loading the gaps too beats a gather.
@@ -29,6 +29,16 @@ pub fn ragged_loops(f: &Function, order: &Order, strides: &Strides) -> Set<Loop>
         .collect()
 }
 
+/// All but the values that only floating-point operations use. Loaded as an integer, one of those would
+/// go through a general register to each later block.
+pub fn used_as_integers(f: &Function, order: &Order) -> Set<Value> {
+    let uses = order.blocks.iter().map(|&it| &f.blocks[it]).flat_map(|data| {
+        let others = data.insts.iter().filter(|it| !matches!(it.op, Op::Float(_) | Op::FloatCompare(_)));
+        others.flat_map(|it| it.args.iter().copied()).chain(data.end.uses())
+    });
+    uses.collect()
+}
+
 impl Emitter<'_> {
     pub fn load(&mut self, inst: &Inst, access: Access) {
         let address = self.reach(inst, access.space);
@@ -44,7 +54,12 @@ impl Emitter<'_> {
             // Separate loads can each be broadcast straight from memory.
             Some(pointer) => {
                 let places = elements.map(|index| w.offset(pointer, index * t.element.bytes()));
-                places.map(|place| Lanes::uniform(self.read(t, t.element, place))).collect()
+                let read = |(place, &result): (Reg, &Value)| {
+                    let is_real = !self.facts.used_as_integers.contains(result) && t.element.bits() >= 32;
+                    let ty = if is_real { t.element.with_floats(t.element.bits()) } else { t.element };
+                    Lanes::uniform(w.bitcast(self.read(t, ty, place), t.element))
+                };
+                places.zip(&inst.results).map(read).collect()
             }
             None if let Some(lanes) = self.few_lanes() => {
                 let blank = smallvec![t.element.times(self.width).of(0); t.count as usize];

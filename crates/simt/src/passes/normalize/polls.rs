@@ -7,10 +7,15 @@
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashSet;
 
-use crate::analysis::{Flow, Loop, Order, Shape};
-use crate::ir::{AtomicOp, Block, Function, Inst, IntTest, Op, Pause, Set, Space, Terminator};
+use super::loop_form;
+use crate::analysis::{Flow, Loop, LoopValues, Order, Shape};
+use crate::ir::{AtomicOp, Block, Builder, Edge, Function, Inst, IntTest, Op, Pause, Set, Space, Terminator, Type};
 use crate::runtime::{Service, Wait};
 
+/// How many further places a loop may try before it yields.
+const PROBES: u64 = 31;
+
+/// `f` must be in loop form, and stays so.
 pub fn run(f: &mut Function) {
     let order = Order::new(f);
     let loops = &order.loops;
@@ -64,6 +69,7 @@ pub fn run(f: &mut Function) {
         }
     };
 
+    let mut polling = Vec::new();
     for (this, data) in loops.all.iter() {
         let (Some(offset), latch) = (source_in[this], data.latches[0]) else { continue };
         let inside = |block: &Block| loops.contains(this, *block);
@@ -72,12 +78,58 @@ pub fn run(f: &mut Function) {
         let depends =
             |&&block: &&Block| flow.diverges(f, block) || flow.waiting[block].iter().any(inside);
         if (exits.is_empty() || exits.iter().any(depends))
-            && let Terminator::Jump(edge) = &f.blocks[latch].end
+            && matches!(f.blocks[latch].end, Terminator::Jump(_))
         {
-            f.blocks[latch].end =
-                Terminator::Yield(Pause { wait: Wait::Turn, offset }, edge.clone());
+            polling.push((this, offset, probes(f, &order, this)));
         }
     }
+    let place = |&(this, offset, probes): &(Loop, u32, bool)| {
+        (if probes { nest(f, &order, this) } else { loops.all[this].latches[0] }, offset)
+    };
+    let places = Vec::from_iter(polling.iter().map(place));
+    if polling.iter().any(|it| it.2) {
+        loop_form::run(f);
+    }
+    for (block, offset) in places {
+        let edge = f.blocks[block].end.edges()[0].clone();
+        f.blocks[block].end = Terminator::Yield(Pause { wait: Wait::Turn, offset }, edge);
+    }
+}
+
+/// Whether a loop only tries one place after another, as in a hash table. It hardly ever waits.
+fn probes(f: &Function, order: &Order, this: Loop) -> bool {
+    let blocks = order.blocks_of(this);
+    let moving = LoopValues::new(f, &blocks).moving;
+    let suits = |inst: &Inst| match inst.op {
+        Op::Atomic(AtomicOp::CompareExchange, _) => moving.contains(inst.args[0]),
+        Op::Load(access) | Op::Store(access) => !access.volatile,
+        op => op.is_pure() || matches!(op, Op::Prefetch | Op::Count(_) | Op::Measure(_)),
+    };
+    blocks.iter().all(|&block| {
+        order.loops.innermost[block] == Some(this)
+            && f.blocks[block].insts.iter().all(suits)
+            && !matches!(f.blocks[block].end, Terminator::Yield(..))
+    })
+}
+
+/// Makes two loops of one, so that only the outer need yield. Returns the block that repeats that.
+fn nest(f: &mut Function, order: &Order, this: Loop) -> Block {
+    let (header, latch) = (order.loops.all[this].header, order.loops.all[this].latches[0]);
+    let Terminator::Jump(mut again) = std::mem::take(&mut f.blocks[latch].end) else {
+        unreachable!("a latch only jumps")
+    };
+    let outer = f.new_forwarder(header);
+    order.cfg.preds[header].iter().for_each(|&pred| f.redirect(pred, header, outer));
+    let waiting = f.new_forwarder(outer);
+    let leave = Edge { to: waiting, ..again.clone() };
+
+    let (left, all) = (f.new_value(Type::I32), f.int(Type::I32, PROBES));
+    f.blocks[header].params.push(left);
+    f.blocks[outer].end.edges_mut()[0].args.push(all);
+    let b = Builder::new(f, latch);
+    again.args.push(b.sub(left, 1));
+    b.leave(Terminator::Branch(b.eq(left, 0), [leave, again]));
+    waiting
 }
 
 fn may_overlap(a: Space, b: Space) -> bool {
