@@ -202,7 +202,7 @@ pub fn take_loops_by_lane(
         stragglers::run(f, &order, &flow, &strides, scope.width, options.tuning)
     });
     let (order, flow, strides) = survey(f, scope);
-    passes.run("lane_loops", f, |f| lane_loops::run(f, &order, &flow, &strides, &copies));
+    passes.run("lane_loops", f, |f| lane_loops::run(f, &order, &flow, &strides, &copies, scope.width));
 }
 
 /// Returns the sources that it has taken to be apart, if it `may_assume` so.

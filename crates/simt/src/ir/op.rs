@@ -65,8 +65,12 @@ pub enum Op {
     ActiveLanes,
     /// Whether this is the lowest of those lanes.
     Elect,
-    /// The operand as the lowest of those lanes has it.
+    /// The operand as the lowest of those lanes has it, or the one that a second operand names.
     FirstLane,
+    /// `(value, lane)`: leaves one lane of the result with this number. Both operands are uniform.
+    Deposit(u32),
+    /// That result. Both are made only for LLVM, by [`crate::passes::optimize::lane_loops`].
+    Collect(u32),
     /// `(members, value, operand)`, among lanes that are all here.
     Collective(Collective),
     /// `(members, value, operand)`: hands the runtime the operands of the yield that follows.

@@ -7,7 +7,7 @@ use super::opcodes::Intrinsic;
 use super::predicates::Compared;
 use super::writer::{Memory, Reg, Ty};
 use crate::analysis::{Index, Shape};
-use crate::ir::{Block, IntOp, Type, Value};
+use crate::ir::{Block, Inst, IntOp, Type, Value};
 use crate::options::Isa;
 
 /// A value in the form that its [`Shape`] gives it.
@@ -243,7 +243,11 @@ impl Emitter<'_> {
 
     /// The value in the lowest active lane.
     pub fn in_lowest_lane(&self, value: Value) -> Reg {
-        let (w, lane) = (self.w, self.lowest_lane());
+        self.in_lane_number(value, self.lowest_lane())
+    }
+
+    pub fn in_lane_number(&self, value: Value, lane: Reg) -> Reg {
+        let w = self.w;
         let pick = |vector: Reg| match (self.scratch.shelves.get(&value), vector.ty.scalar()) {
             (Some(&Some(shelf)), ty) => w.load(ty, w.element(shelf, ty, lane), Memory::Private),
             _ => w.extract(vector, lane),
@@ -276,6 +280,22 @@ impl Emitter<'_> {
             shelf
         });
         self.scratch.shelves.insert(value, shelf);
+    }
+
+    pub fn deposit(&mut self, number: u32, inst: &Inst) {
+        let [value, lane] = [0, 1].map(|it| self.first_lane(inst.args[it]));
+        let place = self.w.element(self.deposits(number), value.ty, lane);
+        self.w.store(value, place, Memory::Private);
+    }
+
+    pub fn collect(&mut self, number: u32, inst: &Inst) -> Lanes {
+        let (w, ty) = (self.w, Ty::from(self.f.ty(inst.results[0])).times(self.width));
+        Lanes::Vector(w.freeze(w.load(ty, self.deposits(number), Memory::Private)))
+    }
+
+    fn deposits(&mut self, number: u32) -> Reg {
+        let new = || self.w.alloca(Ty::I64.times(self.width));
+        *self.scratch.deposits.entry(number).or_insert_with(new)
     }
 
     /// Runs `body` on the number of each active lane, from the lowest up.

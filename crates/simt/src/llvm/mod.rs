@@ -289,7 +289,12 @@ impl<'a> Emitter<'a> {
             Op::TrapIf(trap) => return self.trap_if(inst.args[0], trap, inst.offset),
             Op::Shortcut(step) => return self.shortcut(step, inst),
             Op::Prefetch => return self.prefetch(inst),
-            Op::FirstLane => Lanes::uniform(self.in_lowest_lane(inst.args[0])),
+            Op::FirstLane => Lanes::uniform(match inst.args[..] {
+                [value, lane] => self.in_lane_number(value, self.first_lane(lane)),
+                _ => self.in_lowest_lane(inst.args[0]),
+            }),
+            Op::Deposit(number) => return self.deposit(number, inst),
+            Op::Collect(number) => self.collect(number, inst),
             Op::Elect => {
                 let (w, lanes) = (self.w, self.mask.bits);
                 Lanes::Predicate { bits: w.and(lanes, w.sub(self.no_lanes(), lanes)), vector: None }

@@ -13,6 +13,8 @@ pub struct Scratch {
     pub matrix_buffers: Vec<Reg>,
     /// The values that lanes pick their own from, each with its place once it has one.
     pub shelves: FxHashMap<Value, Option<Reg>>,
+    /// The results that lanes leave one by one, by their numbers.
+    pub deposits: FxHashMap<u32, Reg>,
 }
 
 impl Scratch {
@@ -25,7 +27,7 @@ impl Scratch {
         let matrices = insts.clone().filter(|inst| matches!(inst.op, Op::Matrix(_)));
         let registers = matrices.map(|inst| inst.args.len().max(inst.results.len())).max();
         let picks = insts.filter(|inst| inst.op == Op::FirstLane);
-        Self {
+        Self { deposits: FxHashMap::default(),
             buffers: [(); 4].map(|()| w.alloca(Ty::I64.times(4 * width))),
             matrix_buffers: registers.map_or(Vec::new(), |count| {
                 let words = Ty::I32.times((WARP * count.max(1)) as u32);

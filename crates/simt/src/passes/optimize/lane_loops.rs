@@ -7,10 +7,12 @@
 use rustc_hash::FxHashMap;
 
 use super::lists;
+use super::two_lists::Walk;
 use crate::analysis::{Dependence, Flow, Loop, LoopValues, Order, Strides, UNPREDICTABLE_BRANCH};
 use crate::ir::{
     Block, BlockData, Builder, Edge, Function, Inst, IntOp, Op, Set, Terminator, Type, Value,
 };
+use crate::passes::normalize::{dead_code, loop_form};
 
 /// Rough costs for one lane, in tenths of a cycle.
 const SCALAR_OPERATION: u32 = 3;
@@ -20,7 +22,7 @@ const GATHER: u32 = 15;
 const IDLENESS: u32 = 2;
 
 /// `f` must be in loop form, and stays so. The loops that `copies` head are taken in any case.
-pub fn run(f: &mut Function, order: &Order, flow: &Flow, strides: &Strides, copies: &Set<Block>) {
+pub fn run(f: &mut Function, order: &Order, flow: &Flow, strides: &Strides, copies: &Set<Block>, width: u32) {
     let mut taken: Set<Loop> = Set::new();
     let mut chosen = Vec::new();
     let remainders = remainders(f, order);
@@ -43,11 +45,17 @@ pub fn run(f: &mut Function, order: &Order, flow: &Flow, strides: &Strides, copi
         return;
     }
     let order = Order::new(f);
-    for (this, _) in order.loops.all.iter().filter(|it| walks.contains(it.1.header)) {
-        let blocks = order.blocks_of(this);
-        if blocks.iter().all(|&it| order.loops.innermost[it] == Some(this)) {
-            lists::prefetch(f, entry_of(&order, &blocks), &blocks);
-        }
+    let is_flat = |blocks: &Vec<Block>| blocks[1..].iter().all(|&it| !order.loops.is_header(it));
+    let walks = order.loops.all.iter().filter(|it| walks.contains(it.1.header));
+    let walks = walks.map(|it| order.blocks_of(it.0)).filter(is_flat);
+    let walks = Vec::from_iter(walks.map(|blocks| (entry_of(&order, &blocks), blocks)));
+    walks.iter().for_each(|(start, blocks)| lists::share_counter(f, &order, flow, *start, blocks));
+    dead_code::run(f);
+    walks.iter().for_each(|(start, blocks)| lists::prefetch(f, *start, blocks));
+    let sums = Vec::from_iter(walks.iter().filter_map(|it| Walk::new(f, &order, it.0, &it.1)));
+    if !sums.is_empty() {
+        sums.iter().for_each(|it| it.pair(f, width));
+        loop_form::run(f);
     }
 }
 

@@ -25,6 +25,7 @@ pub mod strips;
 pub mod textures;
 pub mod thread_index;
 pub mod tiles;
+mod two_lists;
 pub mod unroll;
 pub mod whole_gangs;
 pub mod whole_trips;
