@@ -53,11 +53,32 @@ void look_through_another_pointer() {
   EXPECT_EQ(seen.read(), std::vector<unsigned>(kThreads, 5));
 }
 
+// Another stream fills the odd words of the counters' allocation, while a kernel adds to the even ones.
+void copy_beside_counters() {
+  constexpr int kCounters = 4096, kRounds = 8;
+  std::vector<int> keys(kUpdates);
+  std::vector<unsigned> wanted(2 * kCounters);
+  for (int i = 0; i < kUpdates; ++i) wanted[keys[i] = i * 77 % kCounters * 2] += kRounds;
+  for (int i = 0; i < kCounters; ++i) wanted[2 * i + 1] = 0x01010101 * kRounds;
+  const DeviceArray<int> on_device(keys);
+  const DeviceArray<unsigned> counters(2 * kCounters), ones(std::vector<unsigned>(kUpdates, 1));
+  cudaStream_t adding, filling;
+  CUDA_OK(cudaStreamCreate(&adding));
+  CUDA_OK(cudaStreamCreate(&filling));
+  for (int round = 1; round <= kRounds; ++round) {
+    add<<<64, 128, 0, adding>>>(counters.ptr, on_device.ptr, ones.ptr, kUpdates);
+    CUDA_OK(cudaMemset2DAsync(counters.ptr + 1, 8, round, 4, kCounters, filling));
+  }
+  EXPECT_EQ(counters.read(), wanted);
+  for (cudaStream_t stream : {adding, filling}) CUDA_OK(cudaStreamDestroy(stream));
+}
+
 int main() {
   compare<unsigned>(37, 0, 600);
   compare<unsigned>(9000, 1001, 7);
   compare<unsigned>(2'500'000, 3, 1200);
   compare<unsigned long long>(9000, 1, 40);
   look_through_another_pointer();
+  copy_beside_counters();
   return finish();
 }

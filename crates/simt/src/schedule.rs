@@ -76,7 +76,9 @@ impl Scheduled {
         let suits = self.lockstep && self.regions[0].last == 0;
         self.has_memos = suits && passes.run("memos", f, |f| memos::run(f, gangs));
         if self.has_memos {
-            self.regions.iter_mut().for_each(|it| (it.stage, it.last) = (it.stage + 1, it.last + 1));
+            self.regions
+                .iter_mut()
+                .for_each(|it| (it.stage, it.last) = (it.stage + 1, it.last + 1));
             self.regions.insert(0, Region { stage: 0, last: 0, complete: true, busy: None });
         }
     }
@@ -202,7 +204,9 @@ pub fn take_loops_by_lane(
         stragglers::run(f, &order, &flow, &strides, scope.width, options.tuning)
     });
     let (order, flow, strides) = survey(f, scope);
-    passes.run("lane_loops", f, |f| lane_loops::run(f, &order, &flow, &strides, &copies, scope.width));
+    passes.run("lane_loops", f, |f| {
+        lane_loops::run(f, &order, &flow, &strides, &copies, scope.width)
+    });
 }
 
 /// Returns the sources that it has taken to be apart, if it `may_assume` so.

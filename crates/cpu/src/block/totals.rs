@@ -51,7 +51,8 @@ impl WorkerTotals {
             let bytes = (places.end - places.start).min(most / GROUP_BYTES * GROUP_BYTES);
             // With no memory for them, the updates stay direct.
             if let Ok(sums) = self.reserve(bytes as usize) {
-                let threads = grid.clusters().saturating_mul(grid.threads().into()) / u64::from(workers);
+                let threads =
+                    grid.clusters().saturating_mul(grid.threads().into()) / u64::from(workers);
                 let is_long = threads >= bytes / BYTES_PER_THREAD;
                 let direct_updates = if is_long { 0 } else { (bytes / BYTES_PER_UPDATE) as i64 };
                 self.totals = Totals { direct_updates, start: places.start, bytes, sums };

@@ -234,7 +234,9 @@ impl Translator<'_> {
             | Op::Tell(_) => {
                 unreachable!("a pass takes out {:?}", inst.op)
             }
-            Op::Shortcut(_) | Op::Deposit(_) | Op::Collect(_) => unreachable!("{:?} is only for LLVM", inst.op),
+            Op::Shortcut(_) | Op::Deposit(_) | Op::Collect(_) => {
+                unreachable!("{:?} is only for LLVM", inst.op)
+            }
             Op::ToGeneric(_) | Op::FromGeneric(_) | Op::Pending(_) | Op::Call(_) => {
                 unreachable!("a pass spells out {:?}", inst.op)
             }

@@ -63,9 +63,11 @@ impl Emitter<'_> {
         let start_of = |lane: u32| {
             (lane / HALF_LANES * HALF_LANES * stride).min(self.bytes_of_run(run) - HALF_BYTES)
         };
-        let read = |lane| self.read(t, Ty::I32.times(HALF_LANES), w.offset(run.first, start_of(lane)));
+        let read =
+            |lane| self.read(t, Ty::I32.times(HALF_LANES), w.offset(run.first, start_of(lane)));
         let register = |first: u32| {
-            let halves = bit_selects::fence(w, w.concatenate(&[first, first + HALF_LANES].map(read)));
+            let halves =
+                bit_selects::fence(w, w.concatenate(&[first, first + HALF_LANES].map(read)));
             let bytes = w.bitcast(halves, t.element.times(2 * HALF_BYTES));
             let source = |index: u32| match (first + index / 4, index % 4) {
                 (lane, 0) => index / HALF_BYTES * HALF_BYTES + lane * stride - start_of(lane),

@@ -208,7 +208,8 @@ impl Emitter<'_> {
                 let arms = [w.label(), w.label()];
                 let test = self.facts.definitions[*condition];
                 let is_shortcut = test.is_some_and(|it| matches!(it.op, Op::Shortcut(_)));
-                let ends_list = self.f.blocks[no.to].insts.iter().any(|it| matches!(it.op, Op::Deposit(_)));
+                let ends_list =
+                    self.f.blocks[no.to].insts.iter().any(|it| matches!(it.op, Op::Deposit(_)));
                 let odds = if is_shortcut || ends_list { Odds::Mostly } else { Odds::Unknown };
                 w.branch(self.first_lane(*condition), odds, arms[0], arms[1]);
                 for (index, arm) in arms.into_iter().enumerate() {

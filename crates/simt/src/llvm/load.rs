@@ -33,7 +33,8 @@ pub fn ragged_loops(f: &Function, order: &Order, strides: &Strides) -> Set<Loop>
 /// go through a general register to each later block.
 pub fn used_as_integers(f: &Function, order: &Order) -> Set<Value> {
     let uses = order.blocks.iter().map(|&it| &f.blocks[it]).flat_map(|data| {
-        let others = data.insts.iter().filter(|it| !matches!(it.op, Op::Float(_) | Op::FloatCompare(_)));
+        let others =
+            data.insts.iter().filter(|it| !matches!(it.op, Op::Float(_) | Op::FloatCompare(_)));
         others.flat_map(|it| it.args.iter().copied()).chain(data.end.uses())
     });
     uses.collect()
@@ -55,8 +56,10 @@ impl Emitter<'_> {
             Some(pointer) => {
                 let places = elements.map(|index| w.offset(pointer, index * t.element.bytes()));
                 let read = |(place, &result): (Reg, &Value)| {
-                    let is_real = !self.facts.used_as_integers.contains(result) && t.element.bits() >= 32;
-                    let ty = if is_real { t.element.with_floats(t.element.bits()) } else { t.element };
+                    let is_real =
+                        !self.facts.used_as_integers.contains(result) && t.element.bits() >= 32;
+                    let ty =
+                        if is_real { t.element.with_floats(t.element.bits()) } else { t.element };
                     Lanes::uniform(w.bitcast(self.read(t, ty, place), t.element))
                 };
                 places.zip(&inst.results).map(read).collect()

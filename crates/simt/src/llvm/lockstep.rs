@@ -94,7 +94,8 @@ impl Emitter<'_> {
 
     /// There, LLVM knows that what unrolled regions leave in it is never read.
     fn keep_state_on_stack(&mut self) {
-        let gangs = self.facts.unrolled.iter().find_map(|&it| it).filter(|_| !self.kernel.has_memos);
+        let gangs =
+            self.facts.unrolled.iter().find_map(|&it| it).filter(|_| !self.kernel.has_memos);
         let bytes =
             gangs.map(|it| it * self.state.bytes).filter(|it| (1..=STACKED_BYTES).contains(it));
         if let Some(bytes) = bytes {

@@ -27,7 +27,8 @@ impl Scratch {
         let matrices = insts.clone().filter(|inst| matches!(inst.op, Op::Matrix(_)));
         let registers = matrices.map(|inst| inst.args.len().max(inst.results.len())).max();
         let picks = insts.filter(|inst| inst.op == Op::FirstLane);
-        Self { deposits: FxHashMap::default(),
+        Self {
+            deposits: FxHashMap::default(),
             buffers: [(); 4].map(|()| w.alloca(Ty::I64.times(4 * width))),
             matrix_buffers: registers.map_or(Vec::new(), |count| {
                 let words = Ty::I32.times((WARP * count.max(1)) as u32);

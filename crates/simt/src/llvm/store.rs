@@ -130,7 +130,12 @@ impl Emitter<'_> {
         let is_run = w.eq(w.and(w.add(bits, w.and(bits, w.sub(self.no_lanes(), bits))), bits), 0);
         let many = || w.choose(Some(is_run), Odds::Mostly, by_registers, || otherwise(buffer));
         let is_few = w.compare(Test::Ult, w.intrinsic(Intrinsic::Ctpop, &[bits]), lanes);
-        w.choose(Some(is_few), Odds::Unknown, || self.for_each_lane(|it| copy(t.element, it)), many);
+        w.choose(
+            Some(is_few),
+            Odds::Unknown,
+            || self.for_each_lane(|it| copy(t.element, it)),
+            many,
+        );
     }
 
     /// Masks only the registers that have both active and idle lanes.

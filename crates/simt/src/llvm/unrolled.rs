@@ -30,7 +30,10 @@ pub fn choose(
         let added = size * (count as usize - 1);
         // With its formulas in memos, a region without branches has little left to fold.
         let branches = || blocks.iter().any(|&it| f.blocks[it].end.condition().is_some());
-        let fits = (!kernel.has_memos || branches()) && region.complete && added <= left && folds(kernel, order, flow, blocks);
+        let fits = (!kernel.has_memos || branches())
+            && region.complete
+            && added <= left
+            && folds(kernel, order, flow, blocks);
         left -= if fits { added } else { 0 };
         fits.then_some(count)
     };

@@ -9,7 +9,10 @@ use rustc_hash::FxHashSet;
 
 use super::loop_form;
 use crate::analysis::{Flow, Loop, LoopValues, Order, Shape};
-use crate::ir::{AtomicOp, Block, Builder, Edge, Function, Inst, IntTest, Op, Pause, Set, Space, Terminator, Type};
+use crate::ir::{
+    AtomicOp, Block, Builder, Edge, Function, Inst, IntTest, Op, Pause, Set, Space, Terminator,
+    Type,
+};
 use crate::runtime::{Service, Wait};
 
 /// How many further places a loop may try before it yields.

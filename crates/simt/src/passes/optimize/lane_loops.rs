@@ -22,7 +22,14 @@ const GATHER: u32 = 15;
 const IDLENESS: u32 = 2;
 
 /// `f` must be in loop form, and stays so. The loops that `copies` head are taken in any case.
-pub fn run(f: &mut Function, order: &Order, flow: &Flow, strides: &Strides, copies: &Set<Block>, width: u32) {
+pub fn run(
+    f: &mut Function,
+    order: &Order,
+    flow: &Flow,
+    strides: &Strides,
+    copies: &Set<Block>,
+    width: u32,
+) {
     let mut taken: Set<Loop> = Set::new();
     let mut chosen = Vec::new();
     let remainders = remainders(f, order);

@@ -9,27 +9,39 @@ const PREFETCH_BYTES: u64 = 3072;
 
 /// Finds the pointers that step with a counter from that counter, so that one addition moves them all.
 /// `blocks` are those of a loop in loop form, which is entered from `before`.
-pub fn share_counter(f: &mut Function, order: &Order, flow: &Flow, before: Block, blocks: &[Block]) {
+pub fn share_counter(
+    f: &mut Function,
+    order: &Order,
+    flow: &Flow,
+    before: Block,
+    blocks: &[Block],
+) {
     let (header, latch) = (blocks[0], blocks[blocks.len() - 1]);
     let definitions = f.definitions(&order.blocks);
     let inside = |op: Op, value: Value| Some(&definitions[value].filter(|it| it.op == op)?.args);
     let of_all_lanes = |value: Value| inside(Op::FirstLane, value).map(|it| it[0]);
-    let steps = f.passed_by(before).zip(f.passed_by(latch)).filter_map(|((param, first), (_, next))| {
-        let (_, step) = f.with_constant(&definitions, IntOp::Add, next).filter(|it| it.0 == param)?;
-        Some((param, first, step))
-    });
+    let steps =
+        f.passed_by(before).zip(f.passed_by(latch)).filter_map(|((param, first), (_, next))| {
+            let (_, step) =
+                f.with_constant(&definitions, IntOp::Add, next).filter(|it| it.0 == param)?;
+            Some((param, first, step))
+        });
     let steps = Vec::from_iter(steps);
-    let Some(&(counter, start, _)) = steps.iter().find(|it| it.2 == 1 && f.ty(it.0) == Type::I32) else {
+    let Some(&(counter, start, _)) = steps.iter().find(|it| it.2 == 1 && f.ty(it.0) == Type::I32)
+    else {
         return;
     };
     let follows = |&(pointer, first, step): &(Value, Value, u64)| {
         let sum = inside(Op::Int(IntOp::Add), of_all_lanes(first)?)?;
-        let (base, offset) = [(sum[0], sum[1]), (sum[1], sum[0])].into_iter().find(|it| flow.shape(f, it.0).is_uniform())?;
+        let (base, offset) = [(sum[0], sum[1]), (sum[1], sum[0])]
+            .into_iter()
+            .find(|it| flow.shape(f, it.0).is_uniform())?;
         let (index, scale) = f.with_constant(&definitions, IntOp::Mul, offset)?;
         let index = inside(Op::Extend { signed: true }, index)?[0];
         (scale == step && Some(index) == of_all_lanes(start)).then_some((pointer, base, step))
     };
-    let pointers = Vec::from_iter(steps.iter().filter(|it| f.ty(it.0) == Type::I64).filter_map(follows));
+    let pointers =
+        Vec::from_iter(steps.iter().filter(|it| f.ty(it.0) == Type::I64).filter_map(follows));
     if pointers.is_empty() {
         return;
     }

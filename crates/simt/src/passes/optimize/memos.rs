@@ -54,7 +54,8 @@ pub fn run(f: &mut Function, gangs: Gangs) -> bool {
 
     let (old, first) = (f.clone(), f.new_block());
     let definitions = old.definitions(&order.blocks);
-    let mut copier = Copier { definitions, saved, copies: FxHashMap::default(), made: FxHashMap::default() };
+    let mut copier =
+        Copier { definitions, saved, copies: FxHashMap::default(), made: FxHashMap::default() };
     let (mut slots, mut kept) = (FxHashMap::<Value, Slot>::default(), FxHashMap::default());
     let mut bytes = 0;
     for value in wanted {
@@ -103,13 +104,17 @@ fn formulas(
     let (mut all, definitions) = (SecondaryMap::new(), f.definitions(&order.blocks));
     let is_lane = |inst: &Inst| {
         inst.op == Op::Int(IntOp::And)
-            && definitions[inst.args[0]].is_some_and(|it| it.op == Op::Special(Special::ThreadId(0)))
+            && definitions[inst.args[0]]
+                .is_some_and(|it| it.op == Op::Special(Special::ThreadId(0)))
             && f.constant(inst.args[1]).is_some_and(|mask| mask < width.into())
     };
     for inst in order.blocks.iter().flat_map(|&block| &f.blocks[block].insts) {
         let of = |value: Value| f.is_constant(value).then(Formula::default).or(all[value]);
         let join = |a: Formula, &b: &Value| {
-            of(b).map(|b| Formula { length: a.length.max(b.length), is_open: a.is_open || b.is_open })
+            of(b).map(|b| Formula {
+                length: a.length.max(b.length),
+                is_open: a.is_open || b.is_open,
+            })
         };
         use Special::*;
         let formula = match inst.op {
@@ -143,7 +148,8 @@ impl Copier<'_> {
         // A formula can be too long to recurse over.
         let mut work = vec![value];
         while let Some(&next) = work.last() {
-            let Some(inst) = self.definitions[next].filter(|_| !self.copies.contains_key(&next)) else {
+            let Some(inst) = self.definitions[next].filter(|_| !self.copies.contains_key(&next))
+            else {
                 self.copies.entry(next).or_insert(next);
                 work.pop();
                 continue;
@@ -152,7 +158,9 @@ impl Copier<'_> {
                 Op::Restore(slot) => self.saved[&slot].into_iter().collect(),
                 _ => inst.args.clone(),
             };
-            let Some(args) = sources.iter().map(|it| self.copies.get(it).copied()).collect::<Option<Values>>() else {
+            let Some(args) =
+                sources.iter().map(|it| self.copies.get(it).copied()).collect::<Option<Values>>()
+            else {
                 work.extend(sources);
                 continue;
             };

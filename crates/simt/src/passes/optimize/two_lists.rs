@@ -5,7 +5,9 @@
 use rustc_hash::FxHashMap;
 
 use crate::analysis::{Dependence, Order};
-use crate::ir::{Block, Builder, Edge, FloatOp, Function, Inst, IntOp, Op, Set, Terminator, Type, Value};
+use crate::ir::{
+    Block, Builder, Edge, FloatOp, Function, Inst, IntOp, Op, Set, Terminator, Type, Value,
+};
 
 /// A longer trip has enough else to do meanwhile.
 const LONGEST: usize = 16;
@@ -25,11 +27,14 @@ pub struct Walk {
 
 impl Walk {
     pub fn new(f: &Function, order: &Order, start: Block, blocks: &[Block]) -> Option<Self> {
-        let (&[header, latch], &[elect]) = (blocks, &order.cfg.preds[start][..]) else { return None };
+        let (&[header, latch], &[elect]) = (blocks, &order.cfg.preds[start][..]) else {
+            return None;
+        };
         let data = &f.blocks[header];
         let Terminator::Branch(_, edges) = &data.end else { return None };
         let repeats = edges.iter().position(|it| it.to == latch)?;
-        let sums = data.insts.iter().filter(|it| matches!(it.op, Op::Float(FloatOp::Add | FloatOp::Fma)));
+        let sums =
+            data.insts.iter().filter(|it| matches!(it.op, Op::Float(FloatOp::Add | FloatOp::Fma)));
         let summed = Dependence::new(f, &[header], |it| matches!(it.op, Op::Float(_)))
             .after(sums.map(|it| it.results[0]));
         let only_reads = |op: Op| op.is_pure() || matches!(op, Op::Load(_));
@@ -59,19 +64,22 @@ impl Walk {
             head
         });
         // Has a lane take the place with this number, if any is left, and the other lane go next.
-        let refill = |f: &mut Function, block: Block, place: usize, other: &[Value], left: Value| {
-            let (fill, b) = (f.new_block(), Builder::new(f, block));
-            let finish = Edge { to: alone, args: other.to_vec() };
-            b.leave(Terminator::Branch(b.eq(left, 0), [finish, fill.into()]));
-            let (new, left) = self.take_lane(f, fill, left);
-            f.blocks[fill].end = Terminator::Jump(pass_on(heads, place, [&new, other], left));
-        };
+        let refill =
+            |f: &mut Function, block: Block, place: usize, other: &[Value], left: Value| {
+                let (fill, b) = (f.new_block(), Builder::new(f, block));
+                let finish = Edge { to: alone, args: other.to_vec() };
+                b.leave(Terminator::Branch(b.eq(left, 0), [finish, fill.into()]));
+                let (new, left) = self.take_lane(f, fill, left);
+                f.blocks[fill].end = Terminator::Jump(pass_on(heads, place, [&new, other], left));
+            };
         refill(f, self.before, 1, &first, left);
         for (place, head) in heads.into_iter().enumerate() {
             let params = f.blocks[head].params.clone();
             let (&left, states) = params.split_last().expect("it has them");
-            let [own, other] = [place, 1 - place].map(|it| &states[it * first.len()..][..first.len()]);
-            let done = self.take_trip(f, head, own, |next| pass_on(heads, place, [&next, other], left));
+            let [own, other] =
+                [place, 1 - place].map(|it| &states[it * first.len()..][..first.len()]);
+            let done =
+                self.take_trip(f, head, own, |next| pass_on(heads, place, [&next, other], left));
             refill(f, done, place, other, left);
         }
         let own = f.blocks[alone].params.clone();
@@ -90,7 +98,11 @@ impl Walk {
         let others = b.and(left, b.sub(left, 1));
         let lane = b.unary(Op::Int(IntOp::CountOnes), b.and(b.not(left), b.sub(left, 1)));
         let mut start = f.blocks[self.start].clone();
-        start.insts.iter_mut().filter(|it| it.op == Op::FirstLane).for_each(|it| it.args.push(lane));
+        start
+            .insts
+            .iter_mut()
+            .filter(|it| it.op == Op::FirstLane)
+            .for_each(|it| it.args.push(lane));
         let mut names = FxHashMap::default();
         append(f, block, start.insts, &mut names);
         let values = start.end.edges()[0].args.iter().chain(&self.fixed);
@@ -107,8 +119,13 @@ impl Walk {
     ) -> Block {
         let (header, lane) = (f.blocks[self.header].clone(), state[0]);
         let Terminator::Branch(condition, edges) = header.end else { unreachable!("it tests") };
-        let mut names =
-            header.params.iter().chain(&self.fixed).copied().zip(state[1..].iter().copied()).collect();
+        let mut names = header
+            .params
+            .iter()
+            .chain(&self.fixed)
+            .copied()
+            .zip(state[1..].iter().copied())
+            .collect();
         append(f, block, header.insts, &mut names);
         let next = f.blocks[edges[self.repeats].to].end.edges()[0].args.iter().chain(&self.fixed);
         let next = [lane].into_iter().chain(next.map(|&it| renamed(&names, it))).collect();
