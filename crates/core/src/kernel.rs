@@ -26,7 +26,7 @@ pub struct Kernel {
 pub(crate) struct KernelState {
     id: u64,
     pub(crate) backend: Arc<dyn backend::Kernel>,
-    needs: OnceLock<backend::KernelInfo>,
+    pub(crate) needs: OnceLock<backend::KernelInfo>,
     pub(crate) max_dynamic_shared_bytes: AtomicU32,
     pub(crate) cluster_settings: Mutex<ClusterSettings>,
     /// Whether its code asks for clusters, or its settings ever have.

@@ -211,7 +211,15 @@ impl Kernel {
     #[inline(always)]
     pub(crate) fn check_extents(&self, grid: &Dim3, block: &Dim3) -> Result<()> {
         let device = self.context().device().info();
-        Ok(device.check_shape(self.declaration(), grid, block, || self.needs().registers)?)
+        Ok(device.check_shape(self.declaration(), grid, block, || self.registers_for(block))?)
+    }
+
+    #[inline]
+    fn registers_for(&self, block: &Dim3) -> u32 {
+        if self.state().needs.get().is_none() {
+            self.state().backend.foresee_launch(*block);
+        }
+        self.needs().registers
     }
 
     /// The most dynamic shared memory that a launch may have now. Only CUDA makes callers opt in.

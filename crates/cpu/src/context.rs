@@ -18,6 +18,7 @@ use gantry_image::{Image, Services};
 use gantry_os::{Padded, PerProcess, Protection, lock};
 use gantry_simt::runtime::service::texture::KnownTextures;
 
+use crate::kernel::USUAL_STACK_BYTES;
 use crate::memory::{Allocator, Spaces};
 use crate::modules::{CpuModule, Modules};
 use crate::pool::Pool;
@@ -59,8 +60,6 @@ pub struct Scope {
     pub output: Output,
     pub heap: Mutex<Heap>,
     textures: RwLock<Textures>,
-    /// Whether it has ever had one. Until then, launches take no lock to look for them.
-    has_textures: AtomicBool,
     /// The names and meanings of errors that kernels have asked for.
     pub texts: Mutex<HashMap<&'static CStr, Address>>,
     /// The conditions of graphs, by their handles.
@@ -90,7 +89,7 @@ impl Scope {
 
     /// The textures and surfaces among a launch's arguments, if there are any.
     pub fn textures_among(&self, arguments: &[u8]) -> Option<Box<KnownTextures>> {
-        if !self.has_textures.load(Ordering::Relaxed) {
+        if !self.spaces.owner.has_textures.load(Ordering::Relaxed) {
             return None;
         }
         let found = self.textures.read().unwrap_or_else(PoisonError::into_inner).among(arguments);
@@ -195,10 +194,9 @@ impl CpuContext {
             output: Output::default(),
             heap,
             textures: RwLock::default(),
-            has_textures: AtomicBool::new(false),
             texts: Mutex::default(),
             conditions: Mutex::default(),
-            stack_bytes: AtomicU32::new(1024),
+            stack_bytes: AtomicU32::new(USUAL_STACK_BYTES),
             has_launched_printf: false.into(),
             has_launched_malloc: false.into(),
             launches: AtomicU64::new(0),
@@ -335,7 +333,7 @@ impl Context for CpuContext {
 
     fn create_texture(&self, texels: &Texels, sampler: Option<&Sampler>) -> Result<u64> {
         let scope = self.scope()?;
-        scope.has_textures.store(true, Ordering::Relaxed);
+        scope.spaces.owner.has_textures.store(true, Ordering::Relaxed);
         scope.textures_mut().create(scope, texels, sampler)
     }
 

@@ -4,6 +4,7 @@ use std::io::Write;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError, RwLock};
 
+use gantry_abi::Dim3;
 use gantry_device::cluster::ClusterSettings;
 use gantry_device::{Error, Kernel, KernelInfo, Result};
 use gantry_os::lock;
@@ -20,6 +21,9 @@ pub const HARMLESS_REGISTERS: u32 = 32;
 const EXACT_SHAPES: usize = 4;
 /// The same for the settings of the textures that are passed.
 const TEXTURE_VARIANTS: usize = 4;
+/// CUDA's default, for each thread.
+pub const USUAL_STACK_BYTES: u32 = 1024;
+const PARSER_STACK_BYTES: usize = 16 << 20;
 
 pub struct CpuKernel {
     pub program: Arc<Program>,
@@ -207,6 +211,32 @@ impl Kernel for CpuKernel {
             registers,
             local_bytes: kernel.local_bytes,
         }
+    }
+
+    /// Makes the code that the launch most likely needs, while ptxas counts registers.
+    fn foresee_launch(&self, block: Dim3) {
+        let (program, index) = (self.program.clone(), self.index);
+        let (jit, model) = (&program.process.jit, program.device.model());
+        // Code is made for the textures that are passed.
+        if program.owner.has_textures.load(Ordering::Relaxed)
+            || self.registers.get().is_some()
+            || !jit.must_ask_for_registers(&program.image, index, model)
+        {
+            return;
+        }
+        let count = move || jit.registers(&program.image, index, model);
+        let Ok(counting) = gantry_os::spawn("gantry-ptxas", PARSER_STACK_BYTES, count) else {
+            return;
+        };
+        let needs = Needs {
+            cluster: None,
+            stack_bytes: USUAL_STACK_BYTES,
+            allows_strips: true,
+            textures: None,
+        };
+        // The launch itself reports any error.
+        _ = self.code(block.to_array(), &needs);
+        counting.join().into_iter().for_each(|count| _ = self.registers.set(count));
     }
 
     fn set_max_dynamic_shared_bytes(&self, bytes: u32) {

@@ -313,6 +313,9 @@ pub trait Kernel: Any + Send + Sync {
     /// What it needs of the device. The first call may have to run a compiler.
     fn info(&self) -> KernelInfo;
 
+    /// Tells it that a launch with such blocks is about to wait for that first call.
+    fn foresee_launch(&self, _block: Dim3) {}
+
     /// Tells it the most dynamic shared memory that it may have when a kernel launches it.
     fn set_max_dynamic_shared_bytes(&self, _bytes: u32) {}
 

@@ -89,6 +89,12 @@ impl Jit {
         stated.or_else(|| with_default_floats(|| ask().or_else(by_directives)))
     }
 
+    /// Whether [`registers`](Self::registers) would run ptxas.
+    pub fn must_ask_for_registers(&self, image: &Image, kernel: usize, model: Model) -> bool {
+        image.stated_registers(&image.kernels()[kernel].name).is_none()
+            && Ptxas::new(image, kernel, model).is_some_and(|it| !it.has_told_registers(self.cache))
+    }
+
     /// Takes what the cache has, and otherwise does as little as the tier allows.
     pub fn build(
         &'static self,

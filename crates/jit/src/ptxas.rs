@@ -70,6 +70,10 @@ impl<'i> Ptxas<'i> {
         counts.into_iter().find(|(name, _)| name == kernel).map(|(_, count)| count)
     }
 
+    pub fn has_told_registers(&self, cache: &Cache) -> bool {
+        cache.load_value::<u32>(self.key(&self.image.kernels()[self.index].name)).is_some()
+    }
+
     /// The stack frame of each function. A cubin states only the kernel's, so they are from the log.
     pub fn frames(&self, cache: &Cache) -> Option<HashMap<String, u32>> {
         let key = self.key("the frames");

@@ -15,8 +15,8 @@ use crate::options::{BlockShape, Isa, Options, Trust};
 use crate::passes::instrument::check;
 use crate::passes::normalize::*;
 use crate::passes::optimize::{
-    branches, interleave, joins, prefetch, products, ranges, reroll, shortcuts, signs, simplify,
-    strips, textures, thread_index, tiles, unroll, whole_gangs, whole_trips,
+    branches, interleave, joins, prefetch, products, ranges, renumber, reroll, shortcuts, signs,
+    simplify, strips, textures, thread_index, tiles, unroll, whole_gangs, whole_trips,
 };
 use crate::runtime::check::{Checks, Site};
 use crate::runtime::service::asynchronous::Request;
@@ -144,6 +144,7 @@ pub fn prepare(
             passes.run("textures", f, |f| textures::run(f, &options.textures));
         }
         clean_up(f, options, passes);
+        passes.run("renumber", f, renumber::run);
     }
     let (block, axis) = choose_strips(f, options, consumer, passes);
     let options = &Options { block, ..*options };

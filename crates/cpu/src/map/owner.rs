@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Mutex;
+use std::sync::atomic::AtomicBool;
 
 use gantry_device::PeerGrant;
 use gantry_os::{lock, serial_number};
@@ -12,6 +13,8 @@ pub struct Owner {
     /// No other context of the process ever has this number.
     pub serial: u64,
     pub device: i32,
+    /// Whether it has ever had one. Until then, launches take no lock to look for them.
+    pub has_textures: AtomicBool,
     sharing: Mutex<Sharing>,
 }
 
@@ -25,7 +28,12 @@ struct Sharing {
 
 impl Owner {
     pub fn new(device: i32) -> Self {
-        Self { serial: serial_number(), device, sharing: Mutex::default() }
+        Self {
+            serial: serial_number(),
+            device,
+            has_textures: false.into(),
+            sharing: Mutex::default(),
+        }
     }
 
     pub fn set_grant(&self, guest: &Self, grant: PeerGrant, holds: bool) {

@@ -320,6 +320,11 @@ impl Function {
         *self.constants.entry((ty, bits)).or_insert_with(|| self.values.push(data))
     }
 
+    /// How many have ever been made.
+    pub fn value_count(&self) -> usize {
+        self.values.len()
+    }
+
     pub fn ty(&self, value: Value) -> Type {
         self.values[value].ty
     }

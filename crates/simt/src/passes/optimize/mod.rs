@@ -15,6 +15,7 @@ pub mod prefetch;
 pub mod products;
 pub mod ranges;
 pub mod records;
+pub mod renumber;
 pub mod reroll;
 pub mod shortcuts;
 pub mod signs;
