@@ -8,18 +8,20 @@ use gantry_simt::bytecode::{
 use half::f16;
 use half::slice::HalfFloatSliceExt;
 
-use crate::simd::Simd;
+use crate::simd::for_each_isa;
 
 /// Computes every lane of `to`, active or not. No operands make one fail.
 ///
 /// # Safety
-/// The pointers are to registers of the operation's types.
+/// The pointers are to registers of the operation's types, and the processor has its extension.
 pub type Routine = unsafe fn(to: *mut u8, a: *const u8, b: *const u8, c: *const u8, &Sizes);
+
+/// To [choose](crate::simd::Simd::choose) from.
+type Routines = [Routine; 3];
 
 /// What lets one routine serve gangs of any width, and all types of up to 32 bits.
 #[derive(Clone, Copy)]
 pub struct Sizes {
-    simd: Simd,
     chunks: usize,
     /// The bits of a lane that lie above the last operand's.
     spare: u32,
@@ -28,33 +30,30 @@ pub struct Sizes {
 }
 
 impl Sizes {
-    pub fn new(Operation { from, to, .. }: Operation, simd: Simd, chunks: usize) -> Self {
-        Self { simd, chunks, spare: from.max(Type::I32).bits() - from.bits(), ones: to.ones() }
+    pub fn new(Operation { from, to, .. }: Operation, chunks: usize) -> Self {
+        Self { chunks, spare: from.max(Type::I32).bits() - from.bits(), ones: to.ones() }
     }
 }
 
-/// A [`Routine`], from what it does in one lane.
+/// [`Routines`], from what they do in one lane.
 macro_rules! lanewise {
     ($($sizes:ident,)? |$($arg:ident: $ty:ty),+| -> $result:ty $body:block) => {
-        |to, a, b, c, sizes| {
+        for_each_isa!(|to: *mut u8, a: *const u8, b: *const u8, c: *const u8, sizes: &Sizes| {
             let sizes = *sizes;
             $(let $sizes = sizes;)?
             let [$($arg,)+ ..] = [a, b, c];
-            sizes.simd.run(
-                #[inline(always)]
-                move || for chunk in 0..sizes.chunks {
-                    // SAFETY: the operands are registers of these types.
-                    $(let $arg = unsafe { *$arg.cast::<[$ty; CHUNK]>().add(chunk) };)+
-                    let mut results = [0 as $result; CHUNK];
-                    for (lane, result) in results.iter_mut().enumerate() {
-                        $(let $arg = $arg[lane];)+
-                        *result = $body;
-                    }
-                    // SAFETY: so is the result.
-                    unsafe { *to.cast::<[$result; CHUNK]>().add(chunk) = results };
-                },
-            )
-        }
+            for chunk in 0..sizes.chunks {
+                // SAFETY: the operands are registers of these types.
+                $(let $arg = unsafe { *$arg.cast::<[$ty; CHUNK]>().add(chunk) };)+
+                let mut results = [0 as $result; CHUNK];
+                for (lane, result) in results.iter_mut().enumerate() {
+                    $(let $arg = $arg[lane];)+
+                    *result = $body;
+                }
+                // SAFETY: so is the result.
+                unsafe { *to.cast::<[$result; CHUNK]>().add(chunk) = results };
+            }
+        })
     };
 }
 
@@ -76,7 +75,7 @@ macro_rules! integers {
                 };
             }
 
-            pub fn arithmetic(op: IntOp) -> Routine {
+            pub fn arithmetic(op: IntOp) -> Routines {
                 const BITS: u32 = <$u>::BITS;
                 match op {
                     IntOp::Add => binary!(s, |a, b| a.wrapping_add(b)),
@@ -129,7 +128,7 @@ macro_rules! integers {
                 }
             }
 
-            pub fn compare(test: IntTest) -> Routine {
+            pub fn compare(test: IntTest) -> Routines {
                 match test {
                     IntTest::Equal => lanewise!(|a: $u, b: $u| -> u32 { (a == b).into() }),
                     IntTest::Less { signed: false } => {
@@ -141,7 +140,7 @@ macro_rules! integers {
                 }
             }
 
-            pub const SELECT: Routine = lanewise!(|condition: u32, a: $u, b: $u| -> $u {
+            pub const SELECT: Routines = lanewise!(|condition: u32, a: $u, b: $u| -> $u {
                 if condition != 0 { a } else { b }
             });
         }
@@ -164,7 +163,7 @@ macro_rules! floats {
                 if a == b { tie } else { chosen }
             }
 
-            pub fn arithmetic(op: FloatOp) -> Routine {
+            pub fn arithmetic(op: FloatOp) -> Routines {
                 match op {
                     FloatOp::Add => lanewise!(|a: $f, b: $f| -> $f { a + b }),
                     FloatOp::Sub => lanewise!(|a: $f, b: $f| -> $f { a - b }),
@@ -201,7 +200,7 @@ macro_rules! floats {
                 }
             }
 
-            pub fn compare(test: FloatTest) -> Routine {
+            pub fn compare(test: FloatTest) -> Routines {
                 match test {
                     FloatTest::Equal => lanewise!(|a: $f, b: $f| -> u32 { (a == b).into() }),
                     FloatTest::NotEqual => {
@@ -215,7 +214,7 @@ macro_rules! floats {
                 }
             }
 
-            pub fn from_integer(signed: bool, is_wide: bool) -> Routine {
+            pub fn from_integer(signed: bool, is_wide: bool) -> Routines {
                 match (signed, is_wide) {
                     (false, false) => lanewise!(|a: u32| -> $f { a as $f }),
                     (true, false) => lanewise!(|a: i32| -> $f { a as $f }),
@@ -224,7 +223,7 @@ macro_rules! floats {
                 }
             }
 
-            pub fn to_integer(signed: bool, is_wide: bool) -> Routine {
+            pub fn to_integer(signed: bool, is_wide: bool) -> Routines {
                 match (signed, is_wide) {
                     (false, false) => lanewise!(|a: $f| -> u32 { a as u32 }),
                     (true, false) => lanewise!(|a: $f| -> i32 { a as i32 }),
@@ -239,7 +238,7 @@ macro_rules! floats {
 floats!(singles: f32);
 floats!(doubles: f64);
 
-pub fn routine(Operation { kind, from, to }: Operation) -> Routine {
+pub fn routines(Operation { kind, from, to }: Operation) -> Routines {
     let (from_wide, to_wide) = (from == Type::I64, to == Type::I64);
     match kind {
         Kind::Int(op) if from_wide => longs::arithmetic(op),
@@ -254,8 +253,8 @@ pub fn routine(Operation { kind, from, to }: Operation) -> Routine {
         Kind::FloatCompare(test) if from_wide => doubles::compare(test),
         Kind::FloatCompare(test) => singles::compare(test),
         Kind::FloatResize => match (from, to) {
-            (Type::I16, _) => from_halves,
-            (_, Type::I16) => to_halves,
+            (Type::I16, _) => [from_halves; 3],
+            (_, Type::I16) => [to_halves; 3],
             (Type::I32, _) => lanewise!(|a: f32| -> f64 { a.into() }),
             _ => lanewise!(|a: f64| -> f32 { a as f32 }),
         },
@@ -272,7 +271,7 @@ pub fn routine(Operation { kind, from, to }: Operation) -> Routine {
     }
 }
 
-fn resize(signed: bool, from_wide: bool, to_wide: bool) -> Routine {
+fn resize(signed: bool, from_wide: bool, to_wide: bool) -> Routines {
     match (from_wide, to_wide) {
         (false, false) if signed => {
             lanewise!(s, |a: u32| -> u32 { words::signed(a, s) as u32 & s.ones as u32 })

@@ -4,7 +4,7 @@ use std::marker::PhantomData;
 use std::ptr::null_mut;
 use std::slice;
 
-use gantry_simt::bytecode::{CHUNK, Position, Register, Span};
+use gantry_simt::bytecode::{CHUNK, Position, Register, Span, Step};
 use gantry_simt::runtime::check::{Report, TAINTS};
 use gantry_simt::runtime::{BlockContext, Exchange, Trap, WARP};
 use gantry_tensor::Tile;
@@ -36,6 +36,9 @@ impl Default for Scratch {
 
 /// The block is over, and its context says why.
 pub struct Trapped(());
+
+/// Takes one kind of step. Choosing it beforehand saves a chain of jumps through tables.
+pub type Taker = fn(&Gang<'_>, &Step) -> Result<(), Trapped>;
 
 /// Whoever makes one vouches for all that its steps touch.
 pub struct Gang<'a> {

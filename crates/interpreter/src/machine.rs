@@ -6,8 +6,9 @@ use gantry_simt::bytecode::{CHUNK, Edge, End};
 use gantry_simt::runtime::reach::LANES;
 use gantry_simt::runtime::{BlockContext, Exchange, Suspension, Trap, Wait};
 
-use crate::gang::{Gang, Line, Scratch, Trapped};
+use crate::gang::{Gang, Line, Scratch, Taker, Trapped};
 use crate::program::Program;
+use crate::step::taker;
 
 /// The work between two pulses.
 const BEAT: u64 = 1 << 14;
@@ -15,8 +16,9 @@ const BEAT: u64 = 1 << 14;
 /// What runs one block at a time. Between calls, it holds nothing of that block's.
 #[derive(Default)]
 pub struct Machine {
-    /// That of the program whose constants are in the registers.
+    /// That of the program whose takers these are, and whose constants are in the registers.
     serial: Option<u64>,
+    takers: Vec<Taker>,
     registers: Vec<Line>,
     scratch: Box<Scratch>,
     /// In lockstep, each gang's lanes that wait for the next stage, and then for each region of
@@ -53,7 +55,12 @@ impl Default for Queue {
 }
 
 impl Queue {
+    #[inline(always)]
     fn add(&mut self, block: u32, lanes: u64) {
+        if self.entries[..self.length].last().is_none_or(|earliest| block < earliest.0) {
+            self.entries[self.length] = (block, lanes);
+            return self.length += 1;
+        }
         let later = self.entries[..self.length].iter().rposition(|entry| entry.0 >= block);
         if let Some(entry) = later.map(|at| &mut self.entries[at]).filter(|it| it.0 == block) {
             return entry.1 |= lanes;
@@ -74,6 +81,7 @@ impl Queue {
 /// One call of a machine.
 struct Runner<'a> {
     gang: Gang<'a>,
+    takers: &'a [Taker],
     queue: Queue,
     work: &'a mut u64,
     pulse: &'a dyn Fn(u64),
@@ -82,7 +90,7 @@ struct Runner<'a> {
 impl Machine {
     /// The memory that it holds.
     pub fn bytes(&self) -> usize {
-        size_of_val(&self.registers[..])
+        size_of_val(&self.registers[..]) + size_of_val(&self.takers[..])
     }
 
     /// The work that no pulse has been told of, and now none will be.
@@ -139,7 +147,7 @@ impl Machine {
         Run { program, block, is_rehearsal, pulse }: Run<'a>,
         exchange: *mut Exchange,
     ) -> (Runner<'a>, &'a mut Vec<u64>) {
-        let is_new = self.serial.replace(program.serial) != Some(program.serial);
+        let is_new = self.serial.take() != Some(program.serial);
         let lines =
             program.code.registers as usize * program.chunks * 8 * CHUNK / size_of::<Line>();
         if self.registers.len() < lines {
@@ -150,8 +158,20 @@ impl Machine {
         let gang = unsafe { Gang::new(program, block, exchange, registers, scratch, is_rehearsal) };
         if is_new {
             program.code.constants.iter().for_each(|&(to, bits)| gang.fill(to, bits));
+            self.takers.clear();
+            self.takers.extend(program.code.steps.iter().map(taker));
         }
-        (Runner { gang, queue: Queue::default(), work: &mut self.work, pulse }, &mut self.waiting)
+        self.serial = Some(program.serial);
+        (
+            Runner {
+                gang,
+                takers: &self.takers,
+                queue: Queue::default(),
+                work: &mut self.work,
+                pulse,
+            },
+            &mut self.waiting,
+        )
     }
 }
 
@@ -203,7 +223,7 @@ impl Runner<'_> {
         self.queue.add(program.code.regions[region as usize].entry, lanes);
         while let Some((number, lanes)) = self.queue.take() {
             let block = &program.code.blocks[number as usize];
-            self.gang.run(block.steps, lanes)?;
+            self.gang.run(self.takers, block.steps, lanes)?;
             match block.end {
                 End::Jump(edge) => self.follow(edge, lanes)?,
                 End::Branch(condition, [yes, no]) => {
@@ -223,9 +243,10 @@ impl Runner<'_> {
         Ok(())
     }
 
+    #[inline(always)]
     fn follow(&mut self, edge: Edge, lanes: u64) -> Result<(), Trapped> {
         if lanes != 0 {
-            self.gang.run(edge.steps, lanes)?;
+            self.gang.run(self.takers, edge.steps, lanes)?;
             self.queue.add(edge.to, lanes);
         }
         Ok(())

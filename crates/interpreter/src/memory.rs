@@ -2,33 +2,58 @@
 //!
 //! Whoever launches a kernel vouches for its accesses, and the runtime catches those that fault.
 
+use std::arch::asm;
 use std::arch::x86_64::__m128i;
+use std::array;
+use std::hint::select_unpredictable;
 use std::mem::transmute_copy;
 
-use gantry_simt::bytecode::{Address, Base, CHUNK, Register, Type};
+use gantry_simt::bytecode::{Address, Base, CHUNK, Register, Step, Type};
 use gantry_simt::runtime::reach::{SHARED_BELOW, Window, shared_limit};
 
-use crate::gang::Gang;
+use crate::gang::{Gang, Taker, Trapped};
 use crate::simd::{self, lanes_where};
 
-/// Calls a function of an element's type and of their number.
+/// The [`Taker`] for records of so many elements of a type.
 macro_rules! for_records {
-    ($gang:ident.$function:ident($elements:ident, $ty:ident, $at:ident)) => {
+    ($function:ident, $ty:ident, $count:ident) => {
         match $ty {
-            Type::I1 | Type::I8 => for_records!(u8, $gang.$function($elements, $at)),
-            Type::I16 => for_records!(u16, $gang.$function($elements, $at)),
-            Type::I32 => for_records!(u32, $gang.$function($elements, $at)),
-            Type::I64 => for_records!(u64, $gang.$function($elements, $at)),
+            Type::I1 | Type::I8 => for_records!($function::<u8>, $count),
+            Type::I16 => for_records!($function::<u16>, $count),
+            Type::I32 => for_records!($function::<u32>, $count),
+            Type::I64 => for_records!($function::<u64>, $count),
         }
     };
-    ($element:ty, $gang:ident.$function:ident($elements:ident, $at:ident)) => {
-        match *$elements {
-            [a] => $gang.$function::<$element, 1>([a], $at),
-            [a, b] => $gang.$function::<$element, 2>([a, b], $at),
-            [a, b, c, d] => $gang.$function::<$element, 4>([a, b, c, d], $at),
+    ($function:ident::<$element:ty>, $count:ident) => {
+        match $count {
+            1 => $function::<$element, 1>,
+            2 => $function::<$element, 2>,
+            4 => $function::<$element, 4>,
             _ => unreachable!("a step moves 1, 2 or 4 elements"),
         }
     };
+}
+
+pub fn loader(ty: Type, count: usize) -> Taker {
+    for_records!(load, ty, count)
+}
+
+pub fn storer(ty: Type, count: usize) -> Taker {
+    for_records!(store, ty, count)
+}
+
+fn load<E: Element, const N: usize>(gang: &Gang<'_>, step: &Step) -> Result<(), Trapped> {
+    let &Step::Load { to, at, .. } = step else { unreachable!("it was chosen for a load") };
+    let to = gang.list(to);
+    gang.load_records::<E, N>(array::from_fn(|index| to[index]), at);
+    Ok(())
+}
+
+fn store<E: Element, const N: usize>(gang: &Gang<'_>, step: &Step) -> Result<(), Trapped> {
+    let &Step::Store { from, at, .. } = step else { unreachable!("it was chosen for a store") };
+    let from = gang.list(from);
+    gang.store_records::<E, N>(array::from_fn(|index| from[index]), at);
+    Ok(())
 }
 
 /// What memory holds, and what a lane holds it as.
@@ -74,28 +99,21 @@ impl Places<'_> {
         }
     }
 
-    /// Calls `visit` with the chunk, the place in it and the address of each of `lanes`, lowest first.
+    /// Calls `visit` with the number and the address of each of `lanes`, lowest first.
     #[inline(always)]
-    fn for_each(&self, lanes: u64, mut visit: impl FnMut(usize, usize, u64)) {
+    fn for_each(&self, lanes: u64, mut visit: impl FnMut(usize, u64)) {
         #[inline(always)]
-        fn among<T: Copy>(
-            roots: &[[T; CHUNK]],
-            mut lanes: u64,
-            mut visit: impl FnMut(usize, usize, T),
-        ) {
-            const WHOLE: u64 = (1 << CHUNK) - 1;
+        fn among<T: Copy>(roots: &[[T; CHUNK]], lanes: u64, mut visit: impl FnMut(usize, T)) {
+            if lanes != u64::MAX >> (64 - roots.len() * CHUNK) {
+                return simd::each(lanes).for_each(|lane| visit(lane, roots.as_flattened()[lane]));
+            }
             for (chunk, roots) in roots.iter().enumerate() {
-                let mut visit = |lane: usize| visit(chunk, lane % CHUNK, roots[lane % CHUNK]);
-                match lanes & WHOLE {
-                    WHOLE => (0..CHUNK).for_each(&mut visit),
-                    some => simd::each(some).for_each(&mut visit),
-                }
-                lanes >>= CHUNK;
+                (0..CHUNK).for_each(|lane| visit(chunk * CHUNK + lane, roots[lane]));
             }
         }
-        let mut visit = |chunk, lane, root| visit(chunk, lane, self.start.wrapping_add(root));
+        let mut visit = |lane, root| visit(lane, self.start.wrapping_add(root));
         match self.roots {
-            Roots::Narrow(roots) => among(roots, lanes, |a, b, root| visit(a, b, root as u64)),
+            Roots::Narrow(roots) => among(roots, lanes, |lane, root| visit(lane, root as u64)),
             Roots::Wide(roots) => among(roots, lanes, visit),
         }
     }
@@ -115,11 +133,14 @@ impl Gang<'_> {
     #[inline(always)]
     pub fn places(&self, Address { base, roots, distance }: Address) -> Places<'_> {
         let base = match base {
-            Base::Zero => 0,
             // SAFETY: there is a target for each of the layout's pointers.
             Base::Shift(index) => unsafe { (*self.context().targets.add(index as usize)).shift },
-            Base::Shared => self.context().shared as u64,
-            Base::Local => self.local as u64,
+            // Choosing without a jump is quicker.
+            _ => {
+                let shared =
+                    select_unpredictable(base == Base::Shared, self.context().shared as u64, 0);
+                select_unpredictable(base == Base::Local, self.local as u64, shared)
+            }
         };
         let roots = match roots.is_wide() {
             true => Roots::Wide(self.chunks(roots)),
@@ -223,14 +244,7 @@ impl Gang<'_> {
         self.lanes & (shared | within(self.local, local_bytes))
     }
 
-    pub fn load(&self, to: &[Register], ty: Type, at: Address) {
-        for_records!(self.load_records(to, ty, at))
-    }
-
-    pub fn store(&self, from: &[Register], ty: Type, at: Address) {
-        for_records!(self.store_records(from, ty, at))
-    }
-
+    #[inline(always)]
     fn load_records<E: Element, const N: usize>(&self, to: [Register; N], at: Address) {
         let places = self.places(at);
         // Lanes that read one place must agree, even while another block writes it.
@@ -240,14 +254,15 @@ impl Gang<'_> {
             let lanes = to.into_iter().zip(record);
             return lanes.for_each(|(to, it)| self.chunks_mut(to).fill([E::Lane::from(it); CHUNK]));
         }
-        let mut columns = to.map(|it| self.chunks_mut::<E::Lane>(it));
-        places.for_each(self.lanes, |chunk, lane, at| {
+        let mut columns = to.map(|it| self.chunks_mut::<E::Lane>(it).as_flattened_mut());
+        places.for_each(self.lanes, |lane, at| {
             // SAFETY: as above.
             let record: [E; N] = unsafe { read_whole(at) };
-            columns.iter_mut().zip(record).for_each(|(column, it)| column[chunk][lane] = it.into());
+            columns.iter_mut().zip(record).for_each(|(column, it)| column[lane] = it.into());
         });
     }
 
+    #[inline(always)]
     fn store_records<E: Element, const N: usize>(&self, from: [Register; N], at: Address) {
         let places = self.places(at);
         let mut lanes = self.writers(places, size_of::<[E; N]>());
@@ -255,10 +270,10 @@ impl Gang<'_> {
         if lanes != 0 && self.evenly(places, 0).is_some() {
             lanes = 1 << lanes.ilog2();
         }
-        let columns = from.map(|it| self.chunks::<E::Lane>(it));
-        places.for_each(lanes, |chunk, lane, at| {
+        let columns = from.map(|it| self.chunks::<E::Lane>(it).as_flattened());
+        places.for_each(lanes, |lane, at| {
             // SAFETY: it is the kernel's own access.
-            unsafe { write_whole(at, columns.map(|column| E::of(column[chunk][lane]))) };
+            unsafe { write_whole(at, columns.map(|column| E::of(column[lane]))) };
         });
     }
 }
@@ -303,7 +318,19 @@ pub unsafe fn read_whole<T>(address: u64) -> T {
 #[inline(always)]
 pub unsafe fn write_whole<T>(address: u64, record: T) {
     // SAFETY: as the caller promises.
-    unsafe { as_whole!(T, |Whole| (address as *mut Whole).write_volatile(transmute_copy(&record))) }
+    unsafe {
+        // A volatile write that may be misaligned would go by way of the stack.
+        match size_of::<T>() {
+            4 => {
+                asm!("mov [{}], {:e}", in(reg) address, in(reg) transmute_copy::<_, u32>(&record), options(nostack, preserves_flags))
+            }
+            8 => {
+                asm!("mov [{}], {}", in(reg) address, in(reg) transmute_copy::<_, u64>(&record), options(nostack, preserves_flags))
+            }
+            _ => as_whole!(T, |Whole| (address as *mut Whole)
+                .write_volatile(transmute_copy(&record))),
+        }
+    }
 }
 
 /// # Safety

@@ -34,7 +34,7 @@ impl Program {
         let chunks = (layout.gang_width as usize).div_ceil(CHUNK);
         let operations = code.operations.iter();
         let routines =
-            operations.map(|&it| (arithmetic::routine(it), Sizes::new(it, simd, chunks)));
+            operations.map(|&it| (simd.choose(arithmetic::routines(it)), Sizes::new(it, chunks)));
         let mut stages = vec![Vec::new(); code.regions.len()];
         for (region, number) in code.regions.iter().zip(0..) {
             stages[region.stage as usize].push(number);

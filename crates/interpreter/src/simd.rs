@@ -14,6 +14,15 @@ impl Simd {
         Self(isa)
     }
 
+    /// Its own among the functions of [`for_each_isa`].
+    pub fn choose<T>(self, [avx512, avx2, portable]: [T; 3]) -> T {
+        match self.0 {
+            Isa::Avx512 => avx512,
+            Isa::Avx2 => avx2,
+            Isa::Portable => portable,
+        }
+    }
+
     /// Runs `body`, which must be `#[inline(always)]` to be compiled for the extension.
     #[inline(always)]
     pub fn run<T>(self, body: impl FnOnce() -> T) -> T {
@@ -40,6 +49,19 @@ impl Simd {
         }
     }
 }
+
+/// Compiles a function for each extension, so that a step costs one call.
+macro_rules! for_each_isa {
+    (|$($arg:ident: $ty:ty),*| $body:block) => {{
+        #[target_feature(enable = "avx512f,avx512bw,avx512dq,avx512vl")]
+        unsafe fn with_avx512($($arg: $ty),*) $body
+        #[target_feature(enable = "avx2,fma")]
+        unsafe fn with_avx2($($arg: $ty),*) $body
+        unsafe fn plainly($($arg: $ty),*) $body
+        [with_avx512, with_avx2, plainly]
+    }};
+}
+pub(crate) use for_each_isa;
 
 /// The mask of the lanes whose value passes a test.
 #[inline(always)]

@@ -6,41 +6,55 @@ use std::sync::atomic::{Ordering, compiler_fence, fence};
 use gantry_simt::bytecode::{Fence, Register, Span, Step, Table, Type};
 use gantry_simt::runtime::Service;
 
-use crate::gang::{Gang, Trapped};
+use crate::gang::{Gang, Taker, Trapped};
+use crate::memory;
+use crate::program::Program;
 use crate::simd::blend;
 
+pub fn taker(step: &Step) -> Taker {
+    match *step {
+        Step::Load { to, ty, .. } => memory::loader(ty, to.range().len()),
+        Step::Store { from, ty, .. } => memory::storer(ty, from.range().len()),
+        _ => |gang, step| gang.take(step),
+    }
+}
+
 impl Gang<'_> {
+    /// `takers` has one for each of the program's steps.
     #[inline(always)]
-    pub fn run(&mut self, steps: Span, lanes: u64) -> Result<(), Trapped> {
+    pub fn run(&mut self, takers: &[Taker], steps: Span, lanes: u64) -> Result<(), Trapped> {
         self.lanes = lanes;
-        for step in &self.program.code.steps[steps.range()] {
+        let Program { code, routines, .. } = self.program;
+        for (step, taker) in code.steps[steps.range()].iter().zip(&takers[steps.range()]) {
             match *step {
                 Step::Compute { operation, to, args: [a, b, c] } => {
-                    let (routine, sizes) = &self.program.routines[operation as usize];
-                    // SAFETY: the registers have the operation's types.
+                    let (routine, sizes) = &routines[operation as usize];
+                    // SAFETY: the registers have the operation's types, and the routine is for
+                    // this processor.
                     unsafe {
                         routine(self.place(to), self.place(a), self.place(b), self.place(c), sizes)
                     }
                 }
                 Step::Assign { to, from } => self.copy(self.place(to), self.place(from), to),
-                _ => self.take(step)?,
+                _ => taker(self, step)?,
             }
         }
         Ok(())
     }
 
+    #[inline(always)]
     fn take(&self, step: &Step) -> Result<(), Trapped> {
         let saved = |offset: u32| self.state.wrapping_add(offset as usize);
         match *step {
-            Step::Compute { .. } | Step::Assign { .. } => unreachable!("they are taken at once"),
+            Step::Compute { .. } | Step::Assign { .. } | Step::Load { .. } | Step::Store { .. } => {
+                unreachable!("they are taken elsewhere")
+            }
             Step::Save { offset, from } => self.copy(saved(offset), self.place(from), from),
             Step::Restore { to, offset } => self.copy(self.place(to), saved(offset), to),
             Step::Fetch { to, ty, table, offset } => self.fill(to, self.fetch(ty, table, offset)),
             Step::Locate { to, what } => self.locate(to, what),
             Step::Reach { to, roots, site } => self.reach(to, roots, site),
             Step::Bound { roots, site } => self.bound(roots, site),
-            Step::Load { to, ty, at } => self.load(self.list(to), ty, at),
-            Step::Store { from, ty, at } => self.store(self.list(from), ty, at),
             Step::Atomic { op, to, args, ty, at } => {
                 self.atomic(op, self.list(to), self.list(args), ty, at);
             }
@@ -95,7 +109,7 @@ impl Gang<'_> {
             Table::Symbols => self.context().symbols.cast(),
         };
         // SAFETY: the table has such a value there.
-        unsafe { crate::memory::read(start as u64 + u64::from(offset), ty) }
+        unsafe { memory::read(start as u64 + u64::from(offset), ty) }
     }
 
     fn service(&self, service: Service, to: Register, args: &[Register]) {

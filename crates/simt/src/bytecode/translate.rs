@@ -153,7 +153,19 @@ impl Translator<'_> {
             }
             copies.into_iter().for_each(|copy| this.registers.give_back(copy));
         });
-        Edge { to: self.order.position[edge.to], steps }
+        Edge { to: self.order.position[self.past_empty_blocks(edge.to)], steps }
+    }
+
+    /// Lanes meet at a later block as well as at one that only leads there.
+    fn past_empty_blocks(&self, mut block: ir::Block) -> ir::Block {
+        while let ir::BlockData { insts, end: Terminator::Jump(edge), .. } = &self.f.blocks[block]
+            && insts.is_empty()
+            && edge.args.is_empty()
+            && self.order.position[edge.to] > self.order.position[block]
+        {
+            block = edge.to;
+        }
+        block
     }
 
     fn instruction(&mut self, inst: &Inst) {
