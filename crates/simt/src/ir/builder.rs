@@ -164,7 +164,15 @@ impl<'f> Builder<'f> {
     pub fn binary(&self, op: Op, a: Value, b: impl Operand) -> Value {
         let ty = self.ty(a);
         let is_test = matches!(op, Op::Compare(_) | Op::FloatCompare(_));
-        self.emit(op, &[a, b.typed(self, ty)], if is_test { Type::I1 } else { ty })
+        let (b, result) = (b.typed(self, ty), if is_test { Type::I1 } else { ty });
+        // A condition that is known spares the caller the code that it would skip.
+        if result == Type::I1
+            && let (Some(a), Some(b)) = (self.constant(a), self.constant(b))
+            && let Some(bits) = evaluate(op, ty, &[a, b])
+        {
+            return self.int(result, bits);
+        }
+        self.emit(op, &[a, b], result)
     }
 
     binary_methods! {

@@ -1,6 +1,7 @@
 //! One function: its parameters, statements and branches.
 
 use gantry_ptx::{self as ptx, Operand, Span, Statement};
+use rustc_hash::FxHashMap;
 
 use super::decode::Decoder;
 use super::scope::{Binding, Scope, parameter_types};
@@ -9,6 +10,7 @@ use super::{Area, Body, Unit};
 use crate::error::{Error, Result};
 use crate::ir::{Access, Builder, Function, Space, Terminator, Type, Value};
 use crate::runtime::Trap;
+use crate::runtime::service::texture::Settings;
 
 /// Values that live in the frame, with their offsets.
 type InFrame = Vec<(Value, u32)>;
@@ -30,6 +32,8 @@ pub struct Lowerer<'m, 'u> {
     pub starts_block: bool,
     /// What is being lowered, for errors.
     pub span: Span,
+    /// The registers whose texture is known.
+    pub handles: FxHashMap<&'m str, Settings>,
     returns_in_frame: InFrame,
 }
 
@@ -50,6 +54,7 @@ pub fn lower<'m>(unit: &mut Unit<'m>, f: &mut Function, index: usize) -> Body {
         stretches: Stretches::of(source),
         starts_block: true,
         span: source.span,
+        handles: FxHashMap::default(),
         returns_in_frame: Vec::new(),
     };
     let (mut params, mut returns) = (Vec::new(), Vec::new());

@@ -216,6 +216,9 @@ impl<'m> Lowerer<'m, '_> {
         let ty = value_type(t.ty);
         let values: Values =
             if let Some((binding, start)) = self.parameter_at(&t.operands[1], &t)? {
+                if let (Binding::Argument { offset, .. }, Type::I64) = (&binding, ty) {
+                    self.note_argument(&t.operands[0], offset + start);
+                }
                 let element = |offset| match &binding {
                     Binding::Param { chunks, .. } => self.read_chunks(chunks, offset, ty),
                     Binding::Argument { offset: base, .. } => {

@@ -48,6 +48,7 @@ use crate::runtime::check::{SHARED_GAPS, SharedVariable};
 use crate::runtime::count::{self, Counting};
 use crate::runtime::reach::SHARED_GRANULE;
 use crate::runtime::service::asynchronous::Request;
+use crate::runtime::service::texture::KnownTextures;
 use crate::runtime::{AREA_ALIGN, DYNAMIC_SHARED_ALIGN, Symbol};
 
 /// CUDA's own limit on a thread's local memory.
@@ -144,6 +145,7 @@ struct Unit<'m> {
     instruction_set: ptx::InstructionSet<'m>,
     block: BlockShape,
     cluster: Option<[u32; 3]>,
+    textures: KnownTextures,
     functions: FxHashMap<&'m str, usize>,
     variables: FxHashMap<&'m str, &'m ptx::Variable>,
     references: OnceCell<ptx::References<'m>>,
@@ -238,6 +240,7 @@ impl<'m> Unit<'m> {
             instruction_set: ptx::InstructionSet::of(module),
             block: options.block,
             cluster: options.cluster,
+            textures: if options.optimize { options.textures } else { KnownTextures::default() },
             functions,
             variables: module.variables.iter().map(|v| (v.name.as_str(), v)).collect(),
             references: OnceCell::new(),

@@ -95,7 +95,7 @@ impl<'m> Lowerer<'m, '_> {
 /// The point that the operands name, and its level of detail.
 fn locate<'a, 'f>(
     b: &'a Builder<'f>,
-    Location { handle, layer, mut coordinates }: Location,
+    Location { handle, settings, layer, mut coordinates }: Location,
     geometry: Geometry,
     given: Ptx,
     offsets: Values,
@@ -106,7 +106,7 @@ fn locate<'a, 'f>(
         Ptx::F32 => Misuse::NoSampledTexture,
         _ => Misuse::NoTexture,
     };
-    let object = Object::checked(b, handle, misuse);
+    let object = Object::checked(b, handle, settings, misuse);
     let (layers, is_normalized) = (field!(object, layers), b.ne(field!(object, is_normalized), 0));
     let point = if geometry.is_cube {
         let face = Face::new(b, &coordinates);

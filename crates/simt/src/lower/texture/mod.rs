@@ -1,10 +1,12 @@
 //! Textures and surfaces, as ordinary loads and stores by way of a [`Descriptor`].
 //!
 //! An instruction does not say what format it reads or how it filters. The code branches on those,
-//! and [`crate::passes::optimize::textures`] decides the branches for handles that are arguments.
+//! and [`crate::passes::optimize::textures`] decides the branches for handles that are arguments,
+//! unless [`handles`] has.
 
 mod coordinates;
 mod fetch;
+mod handles;
 mod query;
 mod sample;
 mod surface;
@@ -18,7 +20,9 @@ use super::decode::Decoder;
 use super::function::Lowerer;
 use crate::error::Result;
 use crate::ir::{Access, Builder, Space, Type, Value, Values};
-use crate::runtime::service::texture::{Axis, Descriptor, Kind, LEAST_HANDLE, Misuse};
+use crate::runtime::service::texture::{
+    Axis, Descriptor, Kind, LEAST_HANDLE, Misuse, SETTINGS, Settings,
+};
 use crate::runtime::{Service, Trap};
 
 const GLOBAL: Access = Access::plain(Space::Global);
@@ -36,10 +40,16 @@ use field;
 
 /// Builds code that runs only where `condition` holds.
 fn when(b: &Builder<'_>, condition: Value, body: impl FnOnce()) {
-    let after = b.new_block();
-    b.branch_if(b.not(condition), after);
-    body();
-    b.fall_into(after);
+    match b.constant(condition) {
+        Some(0) => {}
+        Some(_) => body(),
+        None => {
+            let after = b.new_block();
+            b.branch_if(b.not(condition), after);
+            body();
+            b.fall_into(after);
+        }
+    }
 }
 
 /// A value that can be assigned again.
@@ -52,18 +62,24 @@ fn variable(b: &Builder<'_>, initial: Value) -> Value {
 struct Object<'a, 'f> {
     b: &'a Builder<'f>,
     handle: Value,
+    settings: Option<Settings>,
 }
 
 impl<'a, 'f> Object<'a, 'f> {
     /// Fails the block with `misuse` unless the handle is of a kind that this excludes.
-    fn checked(b: &'a Builder<'f>, handle: Value, misuse: Misuse) -> Self {
+    fn checked(
+        b: &'a Builder<'f>,
+        handle: Value,
+        settings: Option<Settings>,
+        misuse: Misuse,
+    ) -> Self {
         let [first, last] = match misuse {
             Misuse::NoTexture => [Kind::Linear, Kind::Cubemap],
             Misuse::NoSampledTexture => [Kind::Texture, Kind::Cubemap],
             Misuse::NoCubemap => [Kind::Cubemap; 2],
             _ => [Kind::Surface; 2],
         };
-        let (this, failed, passed) = (Self { b, handle }, b.new_block(), b.new_block());
+        let (this, failed, passed) = (Self { b, handle, settings }, b.new_block(), b.new_block());
         b.branch_if(b.ult(handle, LEAST_HANDLE), failed);
         let number = b.sub(field!(this, kind), first as u32);
         b.branch_if(b.ult(number, last as u32 - first as u32 + 1), passed);
@@ -83,7 +99,10 @@ impl<'a, 'f> Object<'a, 'f> {
     }
 
     fn word(self, offset: usize) -> Value {
-        self.b.load(GLOBAL, self.b.add(self.handle, offset as u64), Type::I32)
+        match self.settings.zip(SETTINGS.iter().position(|&it| it == offset)) {
+            Some((settings, index)) => self.b.word(settings[index]),
+            None => self.b.load(GLOBAL, self.b.add(self.handle, offset as u64), Type::I32),
+        }
     }
 
     fn pointer(self, offset: usize) -> Value {
@@ -130,6 +149,7 @@ impl Geometry {
 /// `[handle, {layer, coordinates...}]`
 struct Location {
     handle: Value,
+    settings: Option<Settings>,
     layer: Option<Value>,
     coordinates: Values,
 }
@@ -164,7 +184,7 @@ impl<'m> Lowerer<'m, '_> {
             }
             _ => return Err(d.invalid("needs a handle and coordinates in brackets")),
         };
-        let handle = self.read(handle, Ptx::B64)?;
+        let (settings, handle) = (self.settings_of(handle), self.read(handle, Ptx::B64)?);
         let count = geometry.dimensions + usize::from(geometry.is_layered);
         let mut words = self.read_words(d, coordinates, ty, count)?;
         let layer = match coordinates {
@@ -174,6 +194,6 @@ impl<'m> Lowerer<'m, '_> {
             _ => Some(words[0]),
         };
         words.drain(..count - geometry.dimensions);
-        Ok(Location { handle, layer, coordinates: words })
+        Ok(Location { handle, settings, layer, coordinates: words })
     }
 }

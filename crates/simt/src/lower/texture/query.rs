@@ -28,7 +28,7 @@ impl<'m> Lowerer<'m, '_> {
 
         let b = &self.b;
         let misuse = if is_texture { Misuse::NoTexture } else { Misuse::NoSurface };
-        let object = Object::checked(b, b.cast(handle, Type::I64), misuse);
+        let object = Object::checked(b, b.cast(handle, Type::I64), None, misuse);
         let size = field!(object, answers[axis]);
         let answer = level.map_or(size, |level| {
             let shrunk = b.smax(b.lshr(size, level), b.umin(size, 1));

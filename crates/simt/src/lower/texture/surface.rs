@@ -85,7 +85,7 @@ impl<'m> Lowerer<'m, '_> {
         };
 
         let (b, access) = (&self.b, Access { volatile, ..Access::plain(Space::Global) });
-        let object = Object::checked(b, location.handle, Misuse::NoSurface);
+        let object = Object::checked(b, location.handle, location.settings, Misuse::NoSurface);
         let reduce = |address, op| {
             _ = b.emit(
                 Op::Atomic(AtomicOp::Int(op), Space::Global),
