@@ -21,6 +21,12 @@ __global__ void windows(Pair pair, float* out) {
   out[y * kWidth + x] = sum;
 }
 
+// A register holds first the one handle, and then the other.
+__global__ void in_turn(cudaTextureObject_t first, cudaTextureObject_t second, float* out, int turns) {
+#pragma unroll 1
+  for (int turn = 0; turn < turns; ++turn, first = second) out[turn] = tex2D<float>(first, 3.0f, 0.0f);
+}
+
 struct Mode {
   bool has_border, is_filtered;
 
@@ -69,5 +75,9 @@ int main() {
       }
     EXPECT_EQ(out.read(), wanted);
   }
+  const Mode plain{}, filtered{true, true};
+  const DeviceArray<float> two(2);
+  in_turn<<<1, 1>>>(plain.over(image.ptr), filtered.over(image.ptr), two.ptr, 2);
+  EXPECT_EQ(two.read(), std::vector<float>{plain.corner(3, 0), filtered.corner(3, 0)});
   return finish();
 }

@@ -227,13 +227,17 @@ pub fn prepare(
         scheduled.apart = join_records(f, &scope, may_assume, passes);
     }
     if may_copy && !options.debug {
+        let may_copy_tiles = options.trust > Trust::Nothing && options.cluster.is_none();
+        let copying = match may_copy_tiles {
+            true => scheduled.copy_tiles(static_shared_bytes, passes),
+            false => Vec::new(),
+        };
         let are_mostly_full = scheduled.gangs.are_full() || scheduled.gangs.strip().is_some();
+        let (f, regions) = (&mut scheduled.function, &scheduled.regions);
         // The test that ends a region early must stay where it is.
-        let regions = &scheduled.regions;
         let free = || (0..regions.len()).filter(|&it| regions[it].busy.is_none());
         if are_mostly_full && (scheduled.lockstep || regions.len() == 1) {
-            let is_swept = |it: usize| regions[it].stage != it || regions[it].last != it;
-            let regions = free().filter(|&it| !is_swept(it));
+            let regions = free().filter(|&it| !regions[it].is_swept(it) && !copying.contains(&it));
             passes.run("whole_gangs", f, |f| whole_gangs::run(f, scheduled.gangs, regions));
         }
         passes.run("whole_trips", f, |f| whole_trips::run(f, &scope));

@@ -7,7 +7,7 @@ use crate::ir::{Block, Function, Set, Terminator};
 use crate::options::{Isa, Options};
 use crate::passes::normalize::{collectives, cut, dead_code, loop_form, polls, reducible, ssa};
 use crate::passes::optimize::{
-    agreement, lane_loops, lane_paths, memos, narrowing, records, simplify, stragglers,
+    agreement, lane_loops, lane_paths, memos, narrowing, records, simplify, stragglers, tile_copies,
 };
 use crate::runtime::check::{Event, Site};
 use crate::runtime::reach::Source;
@@ -44,6 +44,13 @@ pub struct Region {
     pub busy: Option<Busy>,
 }
 
+impl Region {
+    /// Whether it shares its stage with others, given its own number.
+    pub fn is_swept(&self, number: usize) -> bool {
+        self.stage != number || self.last != number
+    }
+}
+
 impl Scheduled {
     /// The regions of a stage, after its first.
     pub fn rest_of_stage(&self, stage: usize) -> impl Iterator<Item = usize> {
@@ -68,6 +75,18 @@ impl Scheduled {
             && self.regions.iter().all(|region| region.complete)
             && has(|event| matches!(event, Event::Barrier { .. }))
             && !has(|event| matches!(event, Event::Collective { .. }))
+    }
+
+    /// Has the regions that only fill tiles [copy rows](tile_copies) where they can, and returns them.
+    pub fn copy_tiles(&mut self, static_shared_bytes: u32, passes: &mut Passes<'_>) -> Vec<usize> {
+        let suits = |&it: &usize| {
+            self.lockstep && self.regions[it].complete && !self.regions[it].is_swept(it)
+        };
+        let regions = (0..self.regions.len()).filter(suits);
+        let run = |f: &mut _| tile_copies::run(f, self.gangs, static_shared_bytes, regions);
+        let changed = passes.run("tile_copies", &mut self.function, run);
+        changed.iter().for_each(|&it| self.regions[it].busy = None);
+        changed
     }
 
     /// Moves what all blocks compute alike into a region of its own. A convoy would gain more.

@@ -84,6 +84,14 @@ impl<'f> Builder<'f> {
         self.end(Terminator::Jump(next.into()), next);
     }
 
+    /// Goes on in a block whose parameters start as `firsts`. Returns it and them.
+    pub fn begin_loop<const N: usize>(&self, firsts: [Value; N]) -> (Block, [Value; N]) {
+        let (header, params) = (self.new_block(), firsts.map(|it| self.new_value(self.ty(it))));
+        self.function.borrow_mut().blocks[header].params = params.into();
+        self.end(Terminator::Jump(Edge { to: header, args: firsts.into() }), header);
+        (header, params)
+    }
+
     /// Jumps to `target` if `condition` holds, and otherwise goes on in a new block.
     pub fn branch_if(&self, condition: Value, target: Block) {
         let next = self.new_block();

@@ -14,6 +14,9 @@ use crate::options::{Isa, Tuning};
 /// Up to this many elements from one lane to the next, loading the gaps too beats a gather.
 const DENSE_STRIDE: u32 = 4;
 
+/// A longer record that all lanes share is only copied.
+const LONGEST_BROADCAST: u32 = 4;
+
 /// The loops that lanes leave at random. Their scalar loads beat even Intel's gathers.
 pub fn ragged_loops(f: &Function, order: &Order, strides: &Strides) -> Set<Loop> {
     let leaves_at_random = |&&block: &&Block| {
@@ -48,7 +51,7 @@ impl Emitter<'_> {
         let uniform = t.address.uniform().filter(|_| self.shape(inst.results[0]).is_uniform());
         let elements = 0..t.count;
         let loaded: Vec<Lanes> = match uniform {
-            Some(pointer) if t.volatile => {
+            Some(pointer) if t.volatile || t.count > LONGEST_BROADCAST => {
                 let record = self.read(t, t.element.times(t.count), pointer);
                 elements.map(|index| Lanes::uniform(w.extract(record, index))).collect()
             }

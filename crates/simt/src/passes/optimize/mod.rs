@@ -25,6 +25,7 @@ pub mod stragglers;
 pub mod strips;
 pub mod textures;
 pub mod thread_index;
+pub mod tile_copies;
 pub mod tiles;
 mod two_lists;
 pub mod unroll;
