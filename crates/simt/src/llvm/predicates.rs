@@ -76,6 +76,11 @@ impl Emitter<'_> {
         Some(self.in_signs(lanes, self.compared(lanes)?.element_bits))
     }
 
+    /// The same in all bits of elements of this size, if it has combined it from others.
+    pub fn combined_signs(&self, lanes: Lanes, element_bits: u32) -> Option<Reg> {
+        self.compared(lanes)?.signs.filter(|it| it.ty.bits() == element_bits)
+    }
+
     fn in_signs(&self, lanes: Lanes, element_bits: u32) -> Reg {
         let (w, known) = (self.w, self.compared(lanes).and_then(|it| it.signs));
         let widened = || w.resize(self.condition(lanes, element_bits), element_bits, true);

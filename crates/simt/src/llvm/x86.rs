@@ -70,6 +70,15 @@ impl Emitter<'_> {
             {
                 Some(self.blend_by_signs(is_set, self.vector(no), self.vector(yes)))
             }
+            // LLVM would first fill each lane with its sign, which it already is.
+            (Op::Select, &[test, yes, no], Isa::Avx2)
+                if let Some(kept) = [no, yes].iter().position(|&it| self.f.constant(it) == Some(0))
+                    && !is_sliced()
+                    && let Some(holds) = self.combined_signs(self.lanes(test), ty.bits()) =>
+            {
+                let holds = if kept == 0 { holds } else { self.w.not(holds) };
+                Some(self.w.and(self.vector([yes, no][kept]), holds))
+            }
             (Op::Select, &[test, yes, no], Isa::Avx512) if self.replaces_nan(test, no) => {
                 Some(self.unless_nan(self.vector(no), self.vector(yes)))
             }
