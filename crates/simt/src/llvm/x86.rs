@@ -72,7 +72,8 @@ impl Emitter<'_> {
             }
             // LLVM would first fill each lane with its sign, which it already is.
             (Op::Select, &[test, yes, no], Isa::Avx2)
-                if let Some(kept) = [no, yes].iter().position(|&it| self.f.constant(it) == Some(0))
+                if let Some(kept) =
+                    [no, yes].iter().position(|&it| self.f.constant(it) == Some(0))
                     && !is_sliced()
                     && let Some(holds) = self.combined_signs(self.lanes(test), ty.bits()) =>
             {

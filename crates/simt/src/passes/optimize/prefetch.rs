@@ -9,7 +9,9 @@ use rustc_hash::FxHashMap;
 
 use super::slopes::{Along, Slopes};
 use crate::analysis::{Loop, Order, sweeps};
-use crate::ir::{Block, Builder, Function, Inst, Op, Set, Space, Special, Value, Values};
+use crate::ir::{
+    Block, Builder, Function, Inst, IntOp, Op, Set, Space, Special, Type, Value, Values, evaluate,
+};
 use crate::options::BlockShape;
 use crate::runtime::convoy::blocks_ahead;
 
@@ -23,13 +25,13 @@ const LONG_STRETCH: u32 = 1 << 17;
 const COLUMNS_AHEAD: [u32; 2] = [512, 64];
 
 /// `f` must be in loop form.
-pub fn run(f: &mut Function, block: BlockShape) {
+pub fn run(f: &mut Function, shape: BlockShape) {
     let order = Order::new(f);
     let mut distances = Distances {
         slopes: Slopes::new(f, &order),
         striding: sweeps::striding_along(f, &order, &[0]),
         striding_otherwise: sweeps::striding_along(f, &order, &[1, 2]),
-        ahead: match block {
+        ahead: match shape {
             BlockShape::Exact([x, y, z]) => [blocks_ahead(x * y * z), 1],
             BlockShape::Strip(_) => COLUMNS_AHEAD,
             _ => [blocks_ahead(256), 1],
@@ -45,10 +47,16 @@ pub fn run(f: &mut Function, block: BlockShape) {
                 && matches!(access.space, Space::Global | Space::Generic)
                 && let line = distances.slopes.cache_line(f, inst.args[0])
                 && !hinted.get(&line).is_some_and(|&earlier| covers(f, &order, earlier, block))
-                && let Some(distance) =
+                && let Some(mut distance) =
                     distances.of(&Builder::new(f, prologue), inst.args[0], &around)
             {
                 hinted.insert(line, block);
+                if let (&[only], BlockShape::Exact([threads, 1, 1])) = (&around[..], shape)
+                    && let Some(first) =
+                        distances.in_order(f, prologue, inst.args[0], only, threads, distance)
+                {
+                    distance = carry(f, &order, only, first);
+                }
                 let args = [inst.args[0], distance][..].into();
                 let hint = Inst { op: Op::Prefetch, args, results: Values::new(), offset: 0 };
                 f.blocks[block].insts.push(hint);
@@ -58,6 +66,28 @@ pub fn run(f: &mut Function, block: BlockShape) {
     }
     let prologue = std::mem::take(&mut f.blocks[prologue].insts);
     f.blocks[start].insts.splice(0..0, prologue);
+}
+
+/// Gives a loop a parameter that starts as `first`, and to which each trip adds `step`.
+fn carry(f: &mut Function, order: &Order, this: Loop, [first, step]: [Value; 2]) -> Value {
+    let (header, param) = (order.loops.all[this].header, f.new_like(first));
+    f.blocks[header].params.push(param);
+    // Later passes count on a latch that is empty.
+    let next = Builder::new(f, header).add(param, step);
+    for &before in &order.cfg.preds[header] {
+        let passed = if order.loops.contains(this, before) { next } else { first };
+        f.blocks[before].end.edges_mut()[0].args.push(passed);
+    }
+    param
+}
+
+/// The value of what a block computes from constants.
+fn number(f: &Function, block: Block, value: Value) -> Option<u64> {
+    f.constant(value).or_else(|| {
+        let inst = f.blocks[block].insts.iter().rfind(|it| it.results[0] == value)?;
+        let args: Option<Vec<u64>> = inst.args.iter().map(|&it| number(f, block, it)).collect();
+        evaluate(inst.op, f.ty(*inst.args.first()?), &args?).map(|it| it & f.ty(value).ones())
+    })
 }
 
 /// Whether a hint in the one block also serves the other. One behind an `if` is taken to be reached.
@@ -77,6 +107,36 @@ struct Distances {
 }
 
 impl Distances {
+    /// In a loop that strides by the block, each gang takes a little of every page. This has it fetch
+    /// one part of the next block's row from end to end. Returns the first distance, and the step.
+    fn in_order(
+        &mut self,
+        f: &mut Function,
+        prologue: Block,
+        address: Value,
+        this: Loop,
+        threads: u32,
+        usual: Value,
+    ) -> Option<[Value; 2]> {
+        let b = Builder::new(f, prologue);
+        let mut slope = |along| self.slopes.of(&b, address, along);
+        let (row, trip, lane) =
+            (slope(Along::Blocks)?, slope(Along::Trips(this))?, slope(Along::Threads)?);
+        let [trip, lane] = [number(f, prologue, trip)?, number(f, prologue, lane)?];
+        let suits = threads > 64 && (1..=8).contains(&lane) && trip == lane * u64::from(threads);
+        (suits && number(f, prologue, row) != Some(0)).then_some(())?;
+
+        let b = Builder::new(f, prologue);
+        let wide = |it| b.cast(b.special(it), Type::I64);
+        let start =
+            b.cast(b.sub(b.special(Special::ThreadId(0)), b.special(Special::GangLane)), Type::I64);
+        let later_trips = b.binary(Op::Int(IntOp::Div { signed: false }), b.sub(row, 1), trip);
+        let first = b.add(row, b.mul(b.mul(start, lane), later_trips));
+        let step = b.sub(b.mul(wide(Special::GangWidth), lane), trip);
+        let is_short = b.eq(usual, row);
+        Some([b.select(is_short, first, usual), b.select(is_short, step, b.like(step, 0))])
+    }
+
     /// How many bytes beyond an address to fetch. The loops `around` it start with the innermost.
     fn of(&mut self, b: &Builder<'_>, address: Value, around: &[Loop]) -> Option<Value> {
         let next_block = self.slopes.of(b, address, Along::Blocks);

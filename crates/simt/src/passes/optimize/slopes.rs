@@ -27,6 +27,8 @@ enum Source {
 pub enum Along {
     /// `%ctaid.x`, or in a strip the column.
     Blocks,
+    /// `%tid.x`.
+    Threads,
     Trips(Loop),
 }
 
@@ -125,8 +127,11 @@ impl Slopes {
         let slopes: Values =
             operands.iter().map(|&x| self.derive(b, x, along, depth)).collect::<Option<_>>()?;
         let Some(moving) = slopes.iter().position(|&slope| b.constant(slope) != Some(0)) else {
-            let moves = along == Along::Blocks
-                && matches!(op, Op::Special(Special::BlockId(0) | Special::Column));
+            let moves = matches!(
+                (along, op),
+                (Along::Blocks, Op::Special(Special::BlockId(0) | Special::Column))
+                    | (Along::Threads, Op::Special(Special::ThreadId(0)))
+            );
             return Some(b.int(Type::I64, moves.into()));
         };
         let slope = slopes[moving];
