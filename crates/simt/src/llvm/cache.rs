@@ -107,7 +107,8 @@ impl Emitter<'_> {
     pub fn prefetch(&mut self, inst: &Inst) {
         let (w, root, distance) = (self.w, inst.args[0], inst.args[1]);
         let strides = &self.facts.strides;
-        let Some(stride) = strides.of(root).filter(|_| strides.is_dense(root)) else {
+        let touches_each_line = |stride: &i64| stride.unsigned_abs() <= CACHE_LINE.into();
+        let Some(stride) = strides.of(root).filter(touches_each_line) else {
             return self.prefetch_one_lane(inst);
         };
         let Some(address) = self.reach_for_hint(inst) else { return };

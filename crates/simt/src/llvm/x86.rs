@@ -70,6 +70,15 @@ impl Emitter<'_> {
             {
                 Some(self.blend_by_signs(is_set, self.vector(no), self.vector(yes)))
             }
+            (Op::Select, &[test, yes, no], Isa::Avx2)
+                if !is_sliced()
+                    && let Some(test) = self.facts.definitions[test]
+                    && test.op == Op::FloatCompare(FloatTest::Less)
+                    && let Some(side) =
+                        [[yes, no], [no, yes]].iter().position(|it| test.args[..] == *it) =>
+            {
+                Some(self.first_if_beyond([yes, no].map(|it| self.vector(it)), side == 1))
+            }
             // LLVM would first fill each lane with its sign, which it already is.
             (Op::Select, &[test, yes, no], Isa::Avx2)
                 if let Some(kept) =
@@ -197,18 +206,23 @@ impl Emitter<'_> {
     /// The same for AVX2, whose instruction gives its second operand for a tie or a NaN.
     fn extreme(&self, args: [Reg; 2], greater: bool) -> Reg {
         let (w, [a, _], [x, y]) = (self.w, args, args.map(|it| self.reals(it)));
-        let (kind, size) =
-            (if greater { "max" } else { "min" }, if a.ty.bits() == 32 { 's' } else { 'd' });
-        let name = format!("llvm.x86.avx.{kind}.p{size}.256");
-        let chosen =
-            self.by_register(&[x, y], |parts| w.call_with(Some(parts[0].ty), &name, parts, ""));
-        let chosen = w.bitcast(chosen, a.ty);
+        let chosen = self.first_if_beyond(args, greater);
         let is_tie = bit_selects::fence(w, w.resize(w.compare(Test::Oeq, x, y), a.ty.bits(), true));
         let signed = match greater {
             true => w.and(chosen, w.not(w.and(is_tie, w.not(a)))),
             false => w.or(chosen, w.and(is_tie, a)),
         };
         w.select(w.compare(Test::Uno, y, y), a, signed)
+    }
+
+    /// The first operand where it is the less or the `greater`, and else the second, bit for bit.
+    fn first_if_beyond(&self, args: [Reg; 2], greater: bool) -> Reg {
+        let (w, ty) = (self.w, args[0].ty);
+        let (kind, size) =
+            (if greater { "max" } else { "min" }, if ty.bits() == 32 { 's' } else { 'd' });
+        let name = format!("llvm.x86.avx.{kind}.p{size}.256");
+        let each = |parts: &[Reg]| w.call_with(Some(parts[0].ty), &name, parts, "");
+        w.bitcast(self.by_register(&args.map(|it| self.reals(it)), each), ty)
     }
 
     /// Against a constant, a plain minimum or maximum mostly does.

@@ -1,6 +1,6 @@
 //! Finds what a [whole gang](super::whole_gangs) need not do, unless it lies across an edge of the data.
 //!
-//! A stencil tests `x > 0`, or clamps `x + 1` to the width. Away from the edges such a test is the same
+//! A stencil tests `x > 0`, or clamps or wraps `x + 1` to the width. Away from the edges such a test is the same
 //! in all lanes and such a clamp changes nothing, which a few scalar operations tell beforehand.
 
 use rustc_hash::FxHashMap;
@@ -15,7 +15,7 @@ const MOST_EDGES: usize = 24;
 /// With a longer step from lane to lane, many gangs would hold an edge.
 const LONGEST_STRIDE: i64 = 16;
 
-/// A comparison or a clamp, of a value that counts through the grid with a uniform bound.
+/// A comparison, a clamp or a remainder, of a value that counts through the grid with a uniform bound.
 struct Edge {
     result: Value,
     /// Which operand counts, and by how much from the first lane to the last.
@@ -70,15 +70,31 @@ impl Interior {
                 && this.edges.len() < MOST_EDGES
                 && let Some(edge) = Edge::of(f, inst, shape_of, scope.width)
                 && of_grid.contains(inst.args[edge.counter])
+                && (!is_remainder(inst.op) || this.is_neighbour(f, inst.args[0], inst.args[1]))
             {
                 let is_test = matches!(inst.op, Op::Compare(_));
-                shape = if is_test { Shape::UNIFORM } else { shape_of(inst.args[edge.counter]) };
+                shape = match shape_of(inst.args[edge.counter]) {
+                    _ if is_test => Shape::UNIFORM,
+                    Shape::Linear { stride, .. } if is_remainder(inst.op) => {
+                        Shape::Linear { stride, zeros: 0 }
+                    }
+                    counter => counter,
+                };
                 this.edges.push(edge);
             }
             this.shapes.insert(result, shape);
             this.early.insert(result, inst.clone());
         }
         this
+    }
+
+    /// Whether a value is a place plus a constant or a `period`. Other remainders may well start
+    /// again in every gang.
+    fn is_neighbour(&self, f: &Function, value: Value, period: Value) -> bool {
+        let moves = |it: &Value| *it == period || f.is_constant(*it);
+        self.early
+            .get(&value)
+            .is_some_and(|it| it.op == Op::Int(IntOp::Add) && it.args.iter().any(moves))
     }
 
     fn first_of(&self, value: Value) -> Value {
@@ -119,6 +135,10 @@ impl Interior {
     }
 }
 
+fn is_remainder(op: Op) -> bool {
+    matches!(op, Op::Int(IntOp::Rem { .. }))
+}
+
 impl Edge {
     fn of(
         f: &Function,
@@ -128,10 +148,10 @@ impl Edge {
     ) -> Option<Self> {
         let suits =
             matches!(inst.op, Op::Compare(_) | Op::Int(IntOp::Min { .. } | IntOp::Max { .. }));
-        let (&[a, b], true) = (&inst.args[..], suits) else { return None };
+        let (&[a, b], true) = (&inst.args[..], suits || is_remainder(inst.op)) else { return None };
         let (counter, stride) = match [a, b].map(shape_of) {
             [Shape::Linear { stride, .. }, bound] if bound.is_uniform() => (0, stride),
-            [bound, Shape::Linear { stride, .. }] if bound.is_uniform() => (1, stride),
+            [bound, Shape::Linear { stride, .. }] if bound.is_uniform() && suits => (1, stride),
             _ => return None,
         };
         let is_short = (-LONGEST_STRIDE..=LONGEST_STRIDE).contains(&stride) && f.ty(a) >= Type::I32;
@@ -162,6 +182,13 @@ impl Edge {
             }
             Op::Int(IntOp::Max { signed }) => {
                 (b.or(wraps(signed), b.less(low, bound, signed)), counter)
+            }
+            // With no sign set, both kinds of remainder are the same.
+            Op::Int(IntOp::Rem { .. }) => {
+                let rest = b.binary(Op::Int(IntOp::Rem { signed: false }), low, bound);
+                let signs = b.or(b.or(low, b.add(low, span)), b.sub(bound, 1));
+                let is_near = b.or(b.slt(signs, 0), b.not(b.ult(b.add(rest, span), bound)));
+                (is_near, b.add(counter, b.sub(rest, low)))
             }
             _ => (b.ult(b.sub(bound, low), span + 1), b.int(Type::I1, 0)),
         };
