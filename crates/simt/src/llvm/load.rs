@@ -148,7 +148,9 @@ impl Emitter<'_> {
         let is_readable = needs_all.map(|it| if may_mask { in_pages(it) } else { it });
         let test = is_readable.into_iter().chain(pieces.holds).reduce(|a, b| w.and(a, b));
         let by_pieces = || self.load_pieces(t, &pieces, stride, is_masked);
-        let t = Transfer { address: self.by_rows(t.address).unwrap_or(t.address), ..t };
+        // Taking a steady index apart before the loop would be work for a way that is seldom taken.
+        let address = self.by_rows(t.address).unwrap_or(t.address);
+        let t = Transfer { address, has_steady_index: false, ..t };
         let otherwise = || match self.hedges() || !self.unrolls() {
             true => self.load_two_runs_or(t, || self.load_anywhere(t)),
             false => self.load_gathered(t, false),

@@ -19,6 +19,8 @@ use crate::runtime::convoy::blocks_ahead;
 const TRIPS_AHEAD: u32 = 8;
 /// The same where a loop may be short.
 const TRIPS_AHEAD_IN_LISTS: u32 = 24;
+/// The same where it goes down a column. Lines that lie so far apart soon evict one another.
+const TRIPS_AHEAD_IN_COLUMNS: u32 = 2;
 /// Blocks that lie this many bytes apart loop over long stretches.
 const LONG_STRETCH: u32 = 1 << 17;
 /// How far ahead a strip fetches, outside loops and in them.
@@ -165,7 +167,9 @@ impl Distances {
             }
             [it] => trip(it).map_or(next_block, |next_trip| {
                 let is_short = b.ult(next_block, LONG_STRETCH);
-                b.select(is_short, next_block, b.mul(next_trip, TRIPS_AHEAD))
+                let along_row = b.select(is_short, next_block, b.mul(next_trip, TRIPS_AHEAD));
+                let is_column = b.ult(next_block, next_trip);
+                b.select(is_column, b.mul(next_trip, TRIPS_AHEAD_IN_COLUMNS), along_row)
             }),
             [_, outer] if self.striding_otherwise.contains(outer) => next_block,
             // Each trip of the outer loop takes a row or a tile of its own.
