@@ -177,6 +177,24 @@ CASE(far_past_a_local_array, "700", "out-of-bounds", "far outside a thread's loc
   copy_through_table<<<1, kCount>>>(in, out, bug ? 256 : 63);
 }
 
+// The pointer could be to either kind of memory, and with `kIsKept` it comes out of a table.
+template <bool kIsKept>
+__global__ void copy_through_pointer(const int* in, int* out, int stray) {
+  int table[64];
+  for (int i = 0; i < 64; ++i) table[i] = in[threadIdx.x];
+  const int* volatile kept[2] = {in, table};
+  const int* from = kIsKept ? kept[in[0] % 2] : in[0] % 2 ? table : in;
+  out[threadIdx.x] = from[threadIdx.x == 0 ? stray : threadIdx.x % 64];
+}
+
+CASE(far_past_by_a_generic_pointer, "700", "out-of-bounds", "far outside a thread's local memory") {
+  copy_through_pointer<false><<<1, kCount>>>(in, out, bug ? 256 : 63);
+}
+
+CASE(far_past_by_a_kept_pointer, "700", "out-of-bounds", "far outside a thread's local memory") {
+  copy_through_pointer<true><<<1, kCount>>>(in, out, bug ? 256 : 63);
+}
+
 __device__ unsigned offset_of(const void* shared) { return __cvta_generic_to_shared(shared); }
 
 __global__ void copy_matrices(const int* in, int* out, int pitch) {

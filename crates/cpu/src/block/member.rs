@@ -82,6 +82,7 @@ impl Default for Member {
             symbols: null(),
             shared: null_mut(),
             local: null_mut(),
+            mapped_local_bytes: 0,
             state: null_mut(),
             function_base: 0,
             grid_workspace: 0,
@@ -144,6 +145,7 @@ impl Member {
         block.matrix_instructions = code.layout.matrix_instructions.as_ptr();
         (block.shared, block.arguments) = (place.shared.start as _, place.arguments.start as _);
         block.local = self.local.reserve(code.layout.local_area(grid.block), Fenced::new)?;
+        block.mapped_local_bytes = self.local.bytes() as u64;
         let state_bytes = code.layout.state_area(grid.block) * grid.convoy_blocks() as usize;
         block.state = self.state.reserve(state_bytes, Fenced::new)?;
         (block.leg, block.lookahead) = (Leg::Alone, grid.lookahead_alone());

@@ -291,6 +291,8 @@ impl Translator<'_> {
             Special::DynamicSharedBytes => field(offset_of!(BlockContext, dynamic_shared_bytes)),
             Special::Multiprocessor => field(offset_of!(BlockContext, multiprocessor)),
             Special::Multiprocessors => field(offset_of!(BlockContext, multiprocessors)),
+            Special::AllLocal => field(offset_of!(BlockContext, local)),
+            Special::AllLocalBytes => field(offset_of!(BlockContext, mapped_local_bytes)),
             Special::Lookahead => field(offset_of!(BlockContext, lookahead)),
             Special::GridId => field(offset_of!(BlockContext, grid_id)),
             Special::GridWorkspace => field(offset_of!(BlockContext, grid_workspace)),

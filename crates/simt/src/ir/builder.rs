@@ -155,6 +155,8 @@ impl<'f> Builder<'f> {
         let wide = matches!(
             special,
             Area(_)
+                | AllLocal
+                | AllLocalBytes
                 | Lookahead
                 | GridId
                 | GridWorkspace

@@ -267,6 +267,9 @@ pub enum Special {
     Area(Space),
     /// The size of one thread's local memory.
     LocalBytes,
+    /// The address of all gangs' local memory, and the size of its mapping.
+    AllLocal,
+    AllLocalBytes,
     BlockId(u8),
     BlockSize(u8),
     GridSize(u8),

@@ -184,6 +184,10 @@ impl Emitter<'_> {
             Special::Multiprocessors => {
                 self.field(Ty::I32, offset_of!(BlockContext, multiprocessors))
             }
+            Special::AllLocal => address(context.local),
+            Special::AllLocalBytes => {
+                self.field(Ty::I64, offset_of!(BlockContext, mapped_local_bytes))
+            }
             Special::Lookahead => self.field(Ty::I64, offset_of!(BlockContext, lookahead)),
             Special::GridId => self.field(Ty::I64, offset_of!(BlockContext, grid_id)),
             Special::GridWorkspace => self.field(Ty::I64, offset_of!(BlockContext, grid_workspace)),

@@ -183,6 +183,8 @@ pub struct BlockContext {
     pub shared: *mut u8,
     /// [`Layout::local_area`] bytes.
     pub local: *mut u8,
+    /// How many bytes are mapped there, which may be more.
+    pub mapped_local_bytes: u64,
     /// [`Layout::state_area`] bytes.
     pub state: *mut u8,
     /// See [`FUNCTION_STRIDE`]. The ranges of loaded modules do not overlap.
