@@ -13,7 +13,7 @@ use rustc_hash::FxHashMap;
 
 use self::interior::Interior;
 use self::sums::Sum;
-use self::walk::Region;
+use self::walk::{Region, Saves};
 use crate::analysis::{Dependence, Flow, Order, Scope};
 use crate::gang::Gangs;
 use crate::ir::{
@@ -109,7 +109,7 @@ fn add_version(
     let all_rows = rows::find(&copies, &interior)?;
     let (pause, next, saves) = copies.ending?;
     let copy_of = |it: Value| b.constant(it).and(Some(it)).or(early.get(&it).copied());
-    let saves: Vec<(Op, Value)> =
+    let saves: Saves =
         saves.into_iter().map(|(op, it)| Some((op, copy_of(it)?))).collect::<Option<_>>()?;
 
     // A block whose shared memory is too small must fail as it otherwise would.

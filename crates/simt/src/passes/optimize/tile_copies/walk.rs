@@ -45,8 +45,10 @@ pub struct Copies {
     /// For each offset in shared memory, the index of the element that goes there.
     pub places: BTreeMap<u32, usize>,
     /// Where they end up, and the saves that each makes on the way.
-    pub ending: Option<(Pause, u32, Vec<(Op, Value)>)>,
+    pub ending: Option<(Pause, u32, Saves)>,
 }
+
+pub type Saves = Vec<(Op, Value)>;
 
 pub struct Region<'r> {
     pub blocks: &'r FxHashMap<Block, BlockData>,
