@@ -23,4 +23,7 @@ pub use per_process::PerProcess;
 pub use protection::{Protection, protection};
 pub use ranges::FreeRanges;
 pub use shared_file::{SharedFile, SharedWords, has_ended, map_shared};
-pub use threads::{BlockedSignals, FAULT_SIGNALS, Padded, lock, serial_number, spawn, spin_until};
+pub use threads::{
+    BlockedSignals, FAULT_SIGNALS, Padded, current_core, lock, move_to_core, serial_number, spawn,
+    spin_until,
+};

@@ -57,6 +57,32 @@ pub fn spin_until(mut ready: impl FnMut() -> bool) -> bool {
     }
 }
 
+/// The number of the core that the caller runs on, or -1.
+pub fn current_core() -> i32 {
+    // SAFETY: it takes nothing and changes nothing.
+    unsafe { libc::sched_getcpu() }
+}
+
+/// Moves a thread to a core if it may run there, and leaves it as free to move on as it was.
+///
+/// # Safety
+/// The thread has not ended.
+pub unsafe fn move_to_core(thread: libc::pthread_t, core: i32) {
+    let (core, bytes) = (core as usize, size_of::<libc::cpu_set_t>());
+    // SAFETY: the sets are valid when zeroed, and the core is within them.
+    unsafe {
+        let [mut allowed, mut only] = std::mem::zeroed();
+        if core < 8 * bytes
+            && libc::pthread_getaffinity_np(thread, bytes, &mut allowed) == 0
+            && libc::CPU_ISSET(core, &allowed)
+        {
+            libc::CPU_SET(core, &mut only);
+            libc::pthread_setaffinity_np(thread, bytes, &only);
+            libc::pthread_setaffinity_np(thread, bytes, &allowed);
+        }
+    }
+}
+
 /// Blocks the calling thread's signals until it is dropped, except those of faults and profilers.
 pub struct BlockedSignals(libc::sigset_t);
 

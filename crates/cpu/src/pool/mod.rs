@@ -5,6 +5,7 @@ mod gate;
 mod guest;
 mod job;
 mod pieces;
+mod seats;
 mod tickets;
 mod watchdog;
 mod worker;
@@ -19,6 +20,7 @@ use gantry_os::{Padded, lock};
 pub use gate::{Gate, STRETCH_BYTES};
 pub use job::{Job, Work};
 pub use pieces::Pieces;
+use seats::Seats;
 use tickets::Tickets;
 use worker::Worker;
 
@@ -37,6 +39,7 @@ pub struct Pool {
     handles: Mutex<Vec<libc::pthread_t>>,
     board: Padded<Board>,
     tickets: Padded<Tickets>,
+    seats: Seats,
     /// The last of its threads is the guest.
     pub gate: Gate,
     guest_frame: Mutex<guest::GuestFrame>,
@@ -61,6 +64,7 @@ impl Pool {
             handles: Mutex::default(),
             board: Padded::default(),
             tickets: Padded(Tickets::new(threads)),
+            seats: Seats::new(threads),
             gate: Gate::new(threads + 1),
             guest_frame: Mutex::default(),
         }

@@ -32,6 +32,10 @@ impl Tickets {
         }
     }
 
+    pub fn untaken(&self) -> u32 {
+        self.available.load(Relaxed)
+    }
+
     /// Whether any worker is idle.
     pub fn is_awaited(&self) -> bool {
         self.spinning.load(SeqCst) + self.sleeping.load(SeqCst) > 0

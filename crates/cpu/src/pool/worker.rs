@@ -76,10 +76,12 @@ impl Worker {
                 }
             } else if self.parked.is_empty() {
                 self.stall = Stall::default();
-                self.pool.tickets.wait(|| {
-                    self.spare_frames.retain(|frame| frame.is_worth_keeping());
-                    self.spare_frames.truncate(KEPT_FRAMES);
-                });
+                let Self { pool, multiprocessor, spare_frames, .. } = &mut self;
+                let trim = || {
+                    spare_frames.retain(|frame| frame.is_worth_keeping());
+                    spare_frames.truncate(KEPT_FRAMES);
+                };
+                pool.seats.vacate(multiprocessor.number, || pool.tickets.wait(trim));
             }
         }
     }

@@ -173,6 +173,7 @@ impl Stream {
         if spin_until(|| self.has_completed(count)) {
             return;
         }
+        self.scope.pool.offer_core();
         let mut state = lock(&self.state);
         while !self.has_completed(count) {
             state.wake_at = Some(state.wake_at.map_or(count, |earlier| earlier.min(count)));

@@ -1,0 +1,67 @@
+//! Gives a waiting host thread's core to a worker that has none.
+//!
+//! Linux places woken workers while the thread that woke them is still running, so two of them often
+//! share a core. It then leaves them there for milliseconds, though the host has gone to sleep.
+
+use std::sync::atomic::AtomicI32;
+use std::sync::atomic::Ordering::Relaxed;
+
+use gantry_os::{Padded, current_core, move_to_core};
+
+use super::Pool;
+
+const IDLE: i32 = i32::MIN;
+
+/// The core on which each worker went to work.
+pub struct Seats(Box<[Padded<AtomicI32>]>);
+
+impl Seats {
+    pub fn new(workers: u32) -> Self {
+        Self((0..workers).map(|_| Padded(IDLE.into())).collect())
+    }
+
+    /// Counts a worker as idle while it waits.
+    pub fn vacate(&self, worker: u32, wait: impl FnOnce()) {
+        let seat = &self.0[worker as usize];
+        seat.store(IDLE, Relaxed);
+        wait();
+        seat.store(current_core(), Relaxed);
+    }
+
+    /// A worker that has yet to answer one of so many calls, unless `core` is taken.
+    fn latecomer(&self, calls: u32, core: i32) -> Option<usize> {
+        let cores = || self.0.iter().map(|seat| seat.load(Relaxed));
+        let are_all_called = || cores().filter(|&it| it == IDLE).count() <= calls as usize;
+        let is_free = calls > 0 && are_all_called() && cores().all(|it| it != core);
+        is_free.then(|| cores().position(|it| it == IDLE))?
+    }
+}
+
+impl Pool {
+    /// For a thread that is about to sleep.
+    pub fn offer_core(&self) {
+        let core = current_core();
+        // The lock keeps a second thread from taking the one core for the worker's own choice.
+        if let Some(worker) = self.seats.latecomer(self.tickets.untaken(), core)
+            && let Ok(handles) = self.handles.try_lock()
+            && let Some(&thread) = handles.get(worker)
+        {
+            // SAFETY: workers never exit.
+            unsafe { move_to_core(thread, core) };
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_core_goes_only_to_a_worker_that_was_called_and_only_if_it_is_free() {
+        let seats = |cores: [i32; 3]| Seats(cores.map(|it| Padded(it.into())).into());
+        assert_eq!(seats([1, IDLE, 2]).latecomer(1, 0), Some(1));
+        assert_eq!(seats([1, IDLE, 2]).latecomer(0, 0), None);
+        assert_eq!(seats([1, IDLE, 2]).latecomer(1, 2), None);
+        assert_eq!(seats([1, IDLE, IDLE]).latecomer(1, 0), None);
+    }
+}
