@@ -7,7 +7,8 @@ use crate::ir::{Block, Function, Set, Terminator};
 use crate::options::{Isa, Options};
 use crate::passes::normalize::{collectives, cut, dead_code, loop_form, polls, reducible, ssa};
 use crate::passes::optimize::{
-    agreement, lane_loops, lane_paths, memos, narrowing, records, simplify, stragglers, tile_copies,
+    agreement, lane_loops, lane_paths, memos, narrowing, progress, records, simplify, stragglers,
+    tile_copies,
 };
 use crate::runtime::check::{Event, Site};
 use crate::runtime::reach::Source;
@@ -154,6 +155,8 @@ pub fn schedule(
         preds().any(is_late) && preds().any(|pred| flow.merges_at(&f, pred, entry))
     });
     let in_turns: Set<Block> = in_turns.collect();
+    let swept = entries.iter().copied().filter(|&it| is_late(it) && order.loops.is_header(it));
+    passes.run("progress", &mut f, |f| progress::run(f, &order, &flow, swept));
     cut::run(&mut f, &order, &regions, [&split, &in_turns], lockstep);
     dead_code::run(&mut f);
     passes.ran("cut", &f);

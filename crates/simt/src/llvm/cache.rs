@@ -1,4 +1,4 @@
-//! Tells the processor what to bring into its cache, and what to keep out.
+//! Keeps large outputs out of the processor's cache.
 //!
 //! A store first reads its cache line. That is wasted on a whole line of an output too large to
 //! stay in the cache, so such stores *stream* past it. Nothing orders them before the runtime's
@@ -9,12 +9,12 @@ use std::mem::offset_of;
 use rustc_hash::FxHashMap;
 
 use super::Emitter;
-use super::opcodes::{Cast, Intrinsic, Test};
+use super::opcodes::{Intrinsic, Test};
 use super::transfer::{CACHE_LINE, Transfer};
 use super::writer::{Memory, Odds, Reg, Ty};
-use crate::analysis::{Dependence, Loop, LoopValues, Order};
-use crate::ir::{Access, Block, Function, Inst, Op, Set, Space, Special, Value};
-use crate::options::{BlockShape, Isa};
+use crate::analysis::{Loop, LoopValues, Order};
+use crate::ir::{Access, Block, Function, Inst, Op, Set, Space, Value};
+use crate::options::Isa;
 use crate::runtime::BlockContext;
 
 pub struct Streams {
@@ -68,7 +68,7 @@ impl Emitter<'_> {
         streams.is_output[self.guards.proofs.pointer(self.f, inst)?].then_some(streams.left)
     }
 
-    fn streams_at(&self, left: Reg, pointers: &[Reg]) -> Reg {
+    pub fn streams_at(&self, left: Reg, pointers: &[Reg]) -> Reg {
         let w = self.w;
         let left =
             w.intrinsic(Intrinsic::Smax, &[w.load(Ty::I64, left, Memory::Private), Ty::I64.of(0)]);
@@ -102,90 +102,6 @@ impl Emitter<'_> {
         };
         w.choose(Some(self.streams_at(left, pointers)), Odds::Unknown, streamed, counted);
     }
-
-    /// Fetches the cache lines that lie `distance` beyond the lanes' addresses.
-    pub fn prefetch(&mut self, inst: &Inst) {
-        let (w, root, distance) = (self.w, inst.args[0], inst.args[1]);
-        let strides = &self.facts.strides;
-        let touches_each_line = |stride: &i64| stride.unsigned_abs() <= CACHE_LINE.into();
-        let Some(stride) = strides.of(root).filter(touches_each_line) else {
-            return self.prefetch_one_lane(inst);
-        };
-        let Some(address) = self.reach_for_hint(inst) else { return };
-        let lanes = self.facts.runs.of(self.f, root).0.min(self.width);
-        let firsts: Vec<Reg> = match address.run {
-            Some(run) => vec![run.first],
-            None => {
-                let lanes = (0..self.width).step_by(lanes as usize);
-                lanes.map(|lane| self.address_in_lane(address, lane)).collect()
-            }
-        };
-        let bytes = stride.unsigned_abs() as u32 * self.width / firsts.len() as u32;
-        let distance = self.first_lane(distance);
-        // Beyond the end, each hint would have the processor search its page tables in vain. A kernel
-        // that runs straight through an array once seldom gets there, and spares its launch the search.
-        let of_rows = &self.facts.of_rows;
-        let is_reread = !of_rows.is_empty() && !of_rows.contains(root);
-        let may_return =
-            is_reread || self.current_loop().is_some() || self.kernel.regions.len() > 1;
-        let end = self.end_of_target(inst).filter(|_| may_return);
-        self.bounds_hints |= end.is_some();
-        let last = end.map(|end| w.sub(end, if stride > 0 { bytes } else { 1 }));
-        let lines_of = |&first: &Reg| {
-            let wanted = w.offset(first, distance);
-            let ahead = last.map_or(wanted, |last| {
-                let within = w.intrinsic(Intrinsic::Umin, &[self.number(wanted), last]);
-                w.cast(Cast::Inttoptr, within, Ty::PTR)
-            });
-            let steps = (0..bytes.max(1)).step_by(CACHE_LINE as usize);
-            steps.map(move |step| w.offset(ahead, stride.signum() * i64::from(step)))
-        };
-        let lines: Vec<Reg> = firsts.iter().flat_map(lines_of).collect();
-        let fetch = || lines.iter().for_each(|&line| self.prefetch_line(line, false));
-        match self.stream_of(inst).filter(|_| stride > 0 && bytes >= CACHE_LINE) {
-            Some(left) => {
-                w.choose(Some(self.streams_at(left, &firsts)), Odds::Unknown, || (), fetch)
-            }
-            None => self.wanted_lines.push(lines),
-        }
-    }
-
-    /// Fetches what a block's hints have asked for, a line of each in turn. One array after the
-    /// other, each in front of its loads, made a dot product 7% slower.
-    pub fn fetch_wanted_lines(&mut self) {
-        let arrays = std::mem::take(&mut self.wanted_lines);
-        for index in 0..arrays.iter().map(Vec::len).max().unwrap_or(0) {
-            let lines = arrays.iter().filter_map(|lines| lines.get(index));
-            lines.for_each(|&line| self.prefetch_line(line, false));
-        }
-    }
-
-    /// Where lanes go down a column, the block's gangs most likely go along the same lines. So each
-    /// fetches one lane's.
-    fn prefetch_one_lane(&mut self, inst: &Inst) {
-        let has_rows = matches!(self.options.block, BlockShape::Exact([_, y, _]) if y > 1);
-        if !has_rows || self.current_loop().is_some() || self.only_lane().is_some() {
-            return;
-        }
-        let Some(address) = self.reach_for_hint(inst) else { return };
-        let w = self.w;
-        let lane = w.urem(w.udiv(self.gang.thread_index, self.width), self.width);
-        let at = self.lane_addresses(address)(lane);
-        self.prefetch_line(w.offset(at, self.first_lane(inst.args[1])), false);
-    }
-
-    pub fn prefetch_line(&self, address: Reg, to_write: bool) {
-        let [write, keep, data] = [to_write.into(), 3, 1].map(|flag| Ty::I32.of(flag));
-        self.w.call_with(None, "llvm.prefetch.p0", &[address, write, keep, data], "");
-    }
-}
-
-/// The values that depend on the y or z of a thread or of its block.
-pub fn of_rows(f: &Function, order: &Order) -> Set<Value> {
-    let insts = order.blocks.iter().flat_map(|&block| &f.blocks[block].insts);
-    let ids = insts
-        .filter(|it| matches!(it.op, Op::Special(Special::ThreadId(1..) | Special::BlockId(1..))));
-    Dependence::new(f, &order.blocks, |it| it.op.is_pure()).after(ids.map(|it| it.results[0]))
 }
 
 /// The stores to a place that their thread has stored to, as with `sum[i] += x` in a loop.

@@ -96,12 +96,7 @@ impl Emitter<'_> {
             self.in_lanes.get_mut().clear();
             self.group_accesses(&f.blocks[block].insts);
             let [insts, by_lane] = self.part_update(&f.blocks[block].insts);
-            // Each hint stands in front of its access.
-            let hinted = insts.iter().rposition(|it| it.op == Op::Prefetch).map_or(0, |it| it + 2);
-            for part in <[_; 2]>::from(insts.split_at(hinted.min(insts.len()))) {
-                part.iter().for_each(|inst| self.instruction(inst));
-                self.fetch_wanted_lines();
-            }
+            self.with_hints(&insts);
             self.write_held();
             self.update_by_lane(&by_lane);
             self.show_line(end_offset(&f.blocks[block].end), false);

@@ -3,7 +3,7 @@
 use rustc_hash::FxHashSet;
 
 use super::accumulators::Accumulators;
-use super::{Emitter, bit_selects, boundaries, cache, channels, load, masks, unrolled};
+use super::{Emitter, bit_selects, boundaries, channels, hints, load, masks, unrolled};
 use crate::analysis::{
     self, Demand, Flow, Loop, Offsets, Order, Patterns, Rows, RunLength, Slices, Strides, View,
 };
@@ -80,7 +80,7 @@ impl<'a> Facts<'a> {
             divider_bound: analysis::divider_bound(f, order, flow),
             erratic: masks::erratic(f, order, &strides, &ragged),
             ragged,
-            of_rows: cache::of_rows(f, order),
+            of_rows: hints::of_rows(f, order),
             bit_selects: match options.isa {
                 Isa::Avx512 => bit_selects::exposed(f, &order.blocks),
                 Isa::Avx2 | Isa::Portable => Set::new(),

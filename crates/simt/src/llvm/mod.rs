@@ -25,6 +25,7 @@ mod entry;
 mod facts;
 mod float_atomics;
 mod halves;
+mod hints;
 mod lanes;
 mod load;
 mod lockstep;
@@ -204,7 +205,7 @@ struct Emitter<'a> {
     loaded: Vec<Loaded>,
     held: Option<halves::Held>,
     /// What each of its hints would have fetched.
-    wanted_lines: Vec<Vec<Reg>>,
+    wanted_lines: Vec<Vec<hints::Line>>,
 }
 
 impl<'a> Emitter<'a> {

@@ -13,6 +13,7 @@ pub mod memos;
 pub mod narrowing;
 pub mod prefetch;
 pub mod products;
+pub mod progress;
 pub mod ranges;
 pub mod records;
 pub mod renumber;
