@@ -155,8 +155,10 @@ pub fn schedule(
         preds().any(is_late) && preds().any(|pred| flow.merges_at(&f, pred, entry))
     });
     let in_turns: Set<Block> = in_turns.collect();
-    let swept = entries.iter().copied().filter(|&it| is_late(it) && order.loops.is_header(it));
-    passes.run("progress", &mut f, |f| progress::run(f, &order, &flow, swept));
+    if may_reorder {
+        passes
+            .run("progress", &mut f, |f| progress::run(f, &order, &flow, &entries, options.block));
+    }
     cut::run(&mut f, &order, &regions, [&split, &in_turns], lockstep);
     dead_code::run(&mut f);
     passes.ran("cut", &f);

@@ -41,8 +41,9 @@ impl<T: Fact> Facts<T> {
                         _ if inst.results.is_empty() => continue,
                         _ => Some(rule(inst, &operands)),
                     };
+                    // Every circle has a parameter or a slot, so only those need to be widened.
                     for &result in &inst.results {
-                        changed |= widen(&mut this.0[result], found);
+                        changed |= std::mem::replace(&mut this.0[result], found) != found;
                     }
                 }
                 for (param, arg) in f.passed_by(block) {

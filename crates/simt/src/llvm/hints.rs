@@ -8,6 +8,9 @@ use crate::analysis::{Dependence, Order};
 use crate::ir::{Function, Inst, Op, Set, Special, Value};
 use crate::options::BlockShape;
 
+/// The addresses of more hints would not stay in registers.
+const MOST_EARLY: usize = 4;
+
 /// An address and a distance from it. Added before their use, each sum would take a register.
 pub type Line = (Reg, i64);
 
@@ -15,19 +18,20 @@ impl Emitter<'_> {
     /// Emits a block's instructions. What its hints ask for is fetched a line of each array in turn,
     /// and a share after each access. In bunches they make a dot product up to 12% slower.
     pub fn with_hints(&mut self, insts: &[&Inst]) {
-        let Some(last) = insts.iter().rposition(|it| it.op == Op::Prefetch) else {
-            return insts.iter().for_each(|inst| self.instruction(inst));
-        };
+        let hints = insts.iter().filter(|it| it.op == Op::Prefetch).count();
         // Each hint stands in front of its access.
-        let (hinted, rest) = insts.split_at(insts.len().min(last + 2));
-        let (early, late) = self.part_early_hints(hinted);
+        let end = insts.iter().rposition(|it| it.op == Op::Prefetch).map_or(0, |it| it + 2);
+        let (hinted, rest) = insts.split_at(insts.len().min(end));
+        let is_few = hints <= MOST_EARLY;
+        let (early, late) =
+            if is_few { self.part_early_hints(hinted) } else { (Vec::new(), hinted.to_vec()) };
         early.iter().for_each(|inst| self.instruction(inst));
         let mut shares = late.iter().filter(|it| is_access(it)).count();
         self.fetch_share(shares + 1);
         for inst in late {
             self.instruction(inst);
             if is_access(inst) {
-                self.fetch_share(shares);
+                self.fetch_share(if is_few { shares } else { 1 });
                 shares -= 1;
             }
         }

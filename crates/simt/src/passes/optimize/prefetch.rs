@@ -74,8 +74,9 @@ pub fn run(f: &mut Function, shape: BlockShape) {
 fn carry(f: &mut Function, order: &Order, this: Loop, [first, step]: [Value; 2]) -> Value {
     let (header, param) = (order.loops.all[this].header, f.new_like(first));
     f.blocks[header].params.push(param);
-    // Later passes count on a latch that is empty.
+    // Later passes count on a latch that is empty, and on a barrier's operands ending their block.
     let next = Builder::new(f, header).add(param, step);
+    f.blocks[header].insts.rotate_right(1);
     for &before in &order.cfg.preds[header] {
         let passed = if order.loops.contains(this, before) { next } else { first };
         f.blocks[before].end.edges_mut()[0].args.push(passed);

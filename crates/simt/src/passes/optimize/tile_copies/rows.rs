@@ -10,6 +10,8 @@ const PIECE: usize = 16;
 const MOST_PIECES: usize = 9;
 /// The most accesses that are written for a region.
 const MOST_WRITTEN: usize = 32;
+/// The most that a trip of a loop over short rows takes.
+const PIECES_IN_TRIP: usize = 4;
 /// Shorter rows are better gathered.
 const SHORTEST_ROWS: usize = 6;
 const CACHE_LINE: usize = 64;
@@ -109,10 +111,16 @@ pub fn copy(b: &Builder<'_>, rows: &Rows, ahead: Option<Value>) {
     let first = [rows.from.emit(b), b.word(rows.to)];
     let Some((from_step, to_step)) = &rows.steps else { return copy_row(first[0], first[1]) };
     let (from_step, end) = (from_step.emit(b), rows.to + to_step * rows.count);
-    let (header, [from, to]) = b.begin_loop(first);
-    // The bound changes nothing, but proves that the offset needs no test.
-    copy_row(from, b.umin(to, end - to_step));
-    let (next, after) = (vec![b.add(from, from_step), b.add(to, *to_step)], b.new_block());
+    let most = (PIECES_IN_TRIP / rows.length.div_ceil(PIECE)) as u32;
+    let in_trip = (2..=most).rfind(|&it| rows.count.is_multiple_of(it)).unwrap_or(1);
+    let (header, [mut from, to]) = b.begin_loop(first);
+    // The bound changes nothing, but proves that the offsets need no test.
+    let bounded = b.umin(to, end - in_trip * to_step);
+    for row in 0..in_trip {
+        copy_row(from, b.add(bounded, row * to_step));
+        from = b.add(from, from_step);
+    }
+    let (next, after) = (vec![from, b.add(to, in_trip * to_step)], b.new_block());
     b.branch_if(b.eq(next[1], end), after);
     b.end(Terminator::Jump(Edge { to: header, args: next }), after);
 }
