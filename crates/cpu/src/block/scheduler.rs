@@ -47,6 +47,8 @@ pub struct Scheduler {
     warps: Vec<Warp>,
     /// Room for what one call of the kernel writes.
     suspensions: Vec<Suspension>,
+    /// The point and the offset at which each warp has stopped, in a round that goes in step.
+    stops: [[u32; 2]; 32],
     sets: Sets,
     barriers: [Barrier; NAMED_BARRIERS + 32 / WARPGROUP],
     /// What warps have given up by `setmaxnreg`, counted for one thread of each.
@@ -101,12 +103,56 @@ impl Scheduler {
     pub unsafe fn run(&mut self, kernel: Resume, context: *mut BlockContext) -> Result<bool, Stop> {
         // In whole rounds, so that a warp that only arrives at barriers lets the others run.
         while self.sets.runnable != 0 {
+            if self.sets.runnable == self.sets.live && self.sets.barriers == 0 {
+                // SAFETY: as the caller promises.
+                unsafe { self.run_in_step(kernel, context) }?;
+                continue;
+            }
             for warp in bits(self.sets.runnable) {
                 // SAFETY: as the caller promises.
                 unsafe { self.run_warp(warp, kernel, context) }?;
             }
         }
         Ok(self.sets.live == 0)
+    }
+
+    /// Runs a round of all warps. For as long as each comes whole to `__syncthreads()`, which is the
+    /// rule, the barrier keeps no books.
+    ///
+    /// # Safety
+    /// As for [`run`](Self::run).
+    unsafe fn run_in_step(
+        &mut self,
+        kernel: Resume,
+        context: *mut BlockContext,
+    ) -> Result<(), Stop> {
+        let (all, mut gathered) = (self.sets.live, 0);
+        for number in bits(all) {
+            // SAFETY: as the caller promises.
+            let step = unsafe { self.step(number, kernel, context) }?;
+            if let Some((_, 1)) = step
+                && let Suspension { lanes, point, wait: Wait::Block, offset } = self.suspensions[0]
+                && lanes == self.warps[number].live
+            {
+                self.stops[number] = [point, offset];
+                gathered |= 1 << number;
+                continue;
+            }
+            for earlier in bits(gathered) {
+                let ([point, offset], lanes) = (self.stops[earlier], self.warps[earlier].live);
+                let stop = Suspension { lanes, point, wait: Wait::Block, offset };
+                self.warps[earlier].suspend(lanes, &[stop]);
+                self.settle(earlier)?;
+            }
+            if let Some((lanes, count)) = step {
+                self.warps[number].suspend(lanes, &self.suspensions[..count]);
+            }
+            // SAFETY: as the caller promises.
+            return bits(all & !gathered)
+                .try_for_each(|it| unsafe { self.run_warp(it, kernel, context) });
+        }
+        bits(all).for_each(|number| self.warps[number].go_on_at(self.stops[number][0]));
+        Ok(())
     }
 
     /// Lets the polling lanes go on. Returns whether there are any.
@@ -158,19 +204,37 @@ impl Scheduler {
         kernel: Resume,
         context: *mut BlockContext,
     ) -> Result<(), Stop> {
-        let (warp, bit) = (&mut self.warps[number], 1 << number);
-        while let Some((point, lanes)) = warp.next() {
-            let (exchange, out) = (&raw mut warp.exchange, self.suspensions.as_mut_ptr());
-            // SAFETY: as the caller promises.
-            let (count, trap) = unsafe {
-                (kernel(context, number as u32, point, lanes, exchange, out), (*context).trap)
-            };
-            if let Some(trap) = trap {
-                return Err(Stop::Trap(trap));
-            }
-            warp.suspend(lanes, &self.suspensions[..count as usize]);
+        // SAFETY: as the caller promises.
+        while let Some((lanes, count)) = unsafe { self.step(number, kernel, context) }? {
+            self.warps[number].suspend(lanes, &self.suspensions[..count]);
         }
+        self.settle(number)
+    }
 
+    /// Runs a warp's next lanes, if any are ready. Returns them, and how many suspensions they left.
+    ///
+    /// # Safety
+    /// As for [`run`](Self::run).
+    #[inline]
+    unsafe fn step(
+        &mut self,
+        number: usize,
+        kernel: Resume,
+        context: *mut BlockContext,
+    ) -> Result<Option<(u32, usize)>, Stop> {
+        let warp = &mut self.warps[number];
+        let Some((point, lanes)) = warp.next() else { return Ok(None) };
+        let (exchange, out) = (&raw mut warp.exchange, self.suspensions.as_mut_ptr());
+        // SAFETY: as the caller promises.
+        let (count, trap) = unsafe {
+            (kernel(context, number as u32, point, lanes, exchange, out), (*context).trap)
+        };
+        trap.map_or(Ok(Some((lanes, count as usize))), |trap| Err(Stop::Trap(trap)))
+    }
+
+    /// Notes what a warp waits for, once it has no ready lane.
+    fn settle(&mut self, number: usize) -> Result<(), Stop> {
+        let (warp, bit) = (&mut self.warps[number], 1 << number);
         self.sets.runnable &= !bit;
         self.sets.held |= if warp.is_held() { bit } else { 0 };
         if warp.live == 0 {

@@ -115,6 +115,11 @@ impl Warp {
         }
     }
 
+    /// Has all live lanes go on from one point. None of them may be anywhere else.
+    pub fn go_on_at(&mut self, point: u32) {
+        self.ready.0.push((point, self.live));
+    }
+
     fn do_collectives(&mut self) {
         let (mut seen, mut released) = (0, 0);
         for group in &self.at_collective {
