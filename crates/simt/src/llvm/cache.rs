@@ -79,13 +79,22 @@ impl Emitter<'_> {
     /// Writes vectors of one size, each to its place.
     pub fn write_whole(&self, t: Transfer, vectors: &[Reg], pointers: &[Reg]) {
         let (w, bytes) = (self.w, vectors[0].ty.bytes());
-        let pairs = || vectors.iter().zip(pointers);
-        let cached = || pairs().for_each(|(&vector, &at)| self.write(t, vector, at));
+        let pairs = || vectors.iter().copied().zip(pointers.iter().copied());
         let Some(left) = t.stream.filter(|_| bytes.is_multiple_of(CACHE_LINE)) else {
-            return cached();
+            return pairs().for_each(|(vector, at)| self.write(t, vector, at));
         };
+        // A vector that goes through a branch is taken apart by LLVM, unless its length is a power of two.
+        let part_bytes = 1 << bytes.trailing_zeros();
+        let lanes = 8 * part_bytes / vectors[0].ty.bits();
+        let parts_of = |(vector, at): (Reg, Reg)| {
+            let part = move |it: u32| {
+                (w.pick(vector, it * lanes..(it + 1) * lanes), w.offset(at, it * part_bytes))
+            };
+            (0..bytes / part_bytes).map(part)
+        };
+        let parts = Vec::from_iter(pairs().flat_map(parts_of));
         let streamed = || {
-            for (vector, at) in pairs() {
+            for (vector, at) in &parts {
                 let memory = t.address.memory;
                 w.line(format_args!(
                     "store {vector}, {at}, align 64{memory}, !nontemporal !{{i32 1}}"
@@ -93,7 +102,7 @@ impl Emitter<'_> {
             }
         };
         let counted = || {
-            cached();
+            parts.iter().for_each(|&(vector, at)| self.write(t, vector, at));
             let rest = w.sub(w.load(Ty::I64, left, Memory::Private), bytes * vectors.len() as u32);
             w.store(rest, left, Memory::Private);
             if let [at] = *pointers {

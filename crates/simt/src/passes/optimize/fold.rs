@@ -18,6 +18,7 @@ pub fn pure(s: &mut Simplifier<'_>, op: Op, args: &[Value], ty: Type) -> Option<
             None if op == IntOp::Or && ty == Type::I64 => {
                 raised(s, x, y).or_else(|| raised(s, y, x))
             }
+            None if op == IntOp::Add => one_more(s, x, y).or_else(|| one_more(s, y, x)),
             None if x == y && matches!(op, IntOp::Sub | IntOp::Xor) => Some(s.f.int(ty, 0)),
             None => (s.f.constant(x) == Some(0) && matches!(op, IntOp::Shl | IntOp::Shr { .. }))
                 .then_some(x),
@@ -154,6 +155,15 @@ fn with_constant(s: &mut Simplifier<'_>, op: IntOp, x: Value, c: u64, ty: Type) 
         }
         _ => None,
     }
+}
+
+/// nvcc writes `4 * i` as `i + 3 * i` for some fields of a record, and as a shift for others.
+fn one_more(s: &mut Simplifier<'_>, x: Value, multiple: Value) -> Option<Value> {
+    let (_, factor) = s.with_constant(IntOp::Mul, multiple).filter(|it| it.0 == x)?;
+    Some(match factor.wrapping_add(1) & s.f.ty(x).ones() {
+        sum if sum.is_power_of_two() => binary(s, IntOp::Shl, x, sum.ilog2().into()),
+        sum => binary(s, IntOp::Mul, x, sum),
+    })
 }
 
 fn truncate(s: &mut Simplifier<'_>, x: Value, ty: Type) -> Option<Value> {
