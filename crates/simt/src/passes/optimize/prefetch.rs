@@ -21,6 +21,8 @@ const TRIPS_AHEAD: u32 = 8;
 const TRIPS_AHEAD_IN_LISTS: u32 = 24;
 /// The same where it goes down a column. Lines that lie so far apart soon evict one another.
 const TRIPS_AHEAD_IN_COLUMNS: u32 = 2;
+/// Blocks that take this much between them cover it too.
+const BYTES_AHEAD: u32 = 4096;
 /// Blocks that lie this many bytes apart loop over long stretches.
 const LONG_STRETCH: u32 = 1 << 17;
 /// How far ahead a strip fetches, outside loops and in them.
@@ -158,7 +160,13 @@ impl Distances {
             return Some(b.mul(trip(only)?, TRIPS_AHEAD));
         }
         if around.is_empty() {
-            return Some(b.mul(next_block, self.ahead[0]));
+            let nearer = |usual: Value, blocks: u32| {
+                let is_enough = b.slt(b.like(usual, BYTES_AHEAD / blocks - 1), next_block);
+                b.select(is_enough, b.mul(next_block, blocks), usual)
+            };
+            let fewer =
+                [2, 1].into_iter().filter(|&it| it < self.ahead[0] && self.ahead != COLUMNS_AHEAD);
+            return Some(fewer.fold(b.mul(next_block, self.ahead[0]), nearer));
         }
         let next_block =
             if self.ahead[1] > 1 { b.mul(next_block, self.ahead[1]) } else { next_block };
