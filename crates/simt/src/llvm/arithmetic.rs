@@ -25,7 +25,9 @@ impl Emitter<'_> {
             }
             Shape::Linear { stride, .. } => {
                 let args: Regs = inst.args.iter().map(|&arg| self.first_lane(arg)).collect();
-                Lanes::Linear { base: operation(self.w, inst.op, &args, ty), stride }
+                let base = self.scalar_extreme(inst, &args);
+                let base = base.unwrap_or_else(|| operation(self.w, inst.op, &args, ty));
+                Lanes::Linear { base, stride }
             }
             Shape::Indexed { scale, index: form } => {
                 let (base, index) = self.indexed(inst);

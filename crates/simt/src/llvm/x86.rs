@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 
-use super::arithmetic::rounded_for_truncation;
+use super::arithmetic::{operation, rounded_for_truncation};
 use super::division::{remainder, wide_quotient};
 use super::opcodes::{Binary, Intrinsic, Test};
 use super::writer::{Reg, Ty, Writer};
@@ -226,6 +226,40 @@ impl Emitter<'_> {
     }
 
     /// Against a constant, a plain minimum or maximum mostly does.
+    /// The lesser or greater of two scalars, in a short vector. LLVM would choose among their bits
+    /// in general registers, which makes a running maximum three times as slow.
+    pub fn scalar_extreme(&self, inst: &Inst, args: &[Reg]) -> Option<Reg> {
+        let Op::Float(FloatOp::Extreme { greater }) = inst.op else { return None };
+        let (w, bits) = (self.w, args[0].ty.bits());
+        let suits =
+            self.options.isa != Isa::Portable && args.iter().all(|it| it.constant().is_none());
+        suits.then_some(())?;
+        let reals = args[0].ty.with_floats(bits).times(128 / bits);
+        let [x, y] = [0, 1].map(|it| w.insert(reals.poison(), self.reals(args[it]), 0));
+        let chosen = if self.options.isa == Isa::Avx512 {
+            let name =
+                format!("llvm.x86.avx512.mask.range.p{}.128", if bits == 32 { 's' } else { 'd' });
+            let range = |x: Reg, y: Reg| {
+                let control = Ty::I32.of(SIGN_OF_CHOICE | i64::from(greater));
+                w.call_with(
+                    Some(reals),
+                    &name,
+                    &[x, y, control, reals.of(0), Ty::int(8).of(-1)],
+                    "",
+                )
+            };
+            range(range(x, x), range(y, y))
+        } else {
+            let words =
+                [x, y].map(|it| bit_selects::fence(w, w.bitcast(it, reals.with_ints(bits))));
+            w.bitcast(
+                bit_selects::fence(w, operation(w, inst.op, &words, self.f.ty(inst.results[0]))),
+                reals,
+            )
+        };
+        Some(w.bitcast(w.extract(chosen, 0), args[0].ty))
+    }
+
     fn takes_range(&self, inst: &Inst) -> bool {
         matches!(inst.op, Op::Float(FloatOp::Extreme { .. }))
             && !self.shape(inst.results[0]).is_uniform()
