@@ -16,3 +16,4 @@ mod shadows;
 mod stubs;
 mod support;
 mod textures;
+mod transposes;

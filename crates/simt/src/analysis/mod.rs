@@ -3,6 +3,7 @@
 mod alignment;
 mod bounds;
 mod cfg;
+mod columns;
 mod convergence;
 mod cycles;
 mod demand;
@@ -34,6 +35,7 @@ mod view;
 pub use alignment::Zeros;
 pub use bounds::AtMost;
 pub use cfg::{Cfg, components, reverse_postorder};
+pub use columns::column_accesses;
 pub use convergence::Convergence;
 pub use cycles::{Estimator, UNPREDICTABLE_BRANCH};
 pub use demand::Demand;

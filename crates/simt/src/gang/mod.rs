@@ -53,7 +53,11 @@ impl Gangs {
                 let best = survey.best_width(options.isa, x * y * z).min(widest);
                 let is_tiled =
                     options.isa != Isa::Portable && x == USUAL_WIDTH && x * y % WIDEST == 0;
-                if is_tiled && widest >= WIDEST && survey.multiplies_tiles() {
+                let has_rows =
+                    (8..WIDEST).contains(&x) && WIDEST.is_multiple_of(x) && x * y % WIDEST == 0;
+                let is_widest =
+                    (is_tiled && survey.multiplies_tiles()) || (has_rows && survey.transposes());
+                if is_widest && widest >= WIDEST {
                     return Self::linear(block, WIDEST);
                 }
                 if x % best != 0

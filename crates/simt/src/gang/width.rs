@@ -4,7 +4,8 @@ use rustc_hash::FxHashSet;
 
 use super::{Gangs, USUAL_WIDTH};
 use crate::analysis::{
-    Flow, Loop, LoopValues, Offsets, Order, Scope, Shape, Strides, View, rare_blocks,
+    Flow, Loop, LoopValues, Offsets, Order, Scope, Shape, Strides, View, column_accesses,
+    rare_blocks,
 };
 use crate::ir::{Block, FloatOp, Function, Inst, IntOp, Op, Set, Space, Type, Value};
 use crate::options::{BlockShape, Isa};
@@ -17,6 +18,7 @@ const MOST_WIDENED: usize = 1536;
 const MOST_LIGHTLY_CARRIED: usize = 4;
 const MOST_LIGHTLY_LIVE: usize = 8;
 const WIDE_RECORD_BYTES: u32 = 16;
+const MOST_IN_TRANSPOSITION: usize = 96;
 const MOST_LOOKUPS: usize = 2;
 
 /// A kernel, as gangs of the usual width would see it.
@@ -100,6 +102,14 @@ impl<'a> Survey<'a> {
         };
         let products = self.insts(&self.usual).filter(is_product).count();
         3 * products > self.accesses(&self.usual).count() && self.is_light()
+    }
+
+    /// Whether the kernel does little but go down columns. Several rows at once then share an access.
+    pub fn transposes(&self) -> bool {
+        self.f.entries.len() == 1
+            && self.order.loops.all.is_empty()
+            && self.insts(&self.order.blocks).count() <= MOST_IN_TRANSPOSITION
+            && !column_accesses(self.f, &self.order, &self.flow).is_empty()
     }
 
     fn is_small(&self) -> bool {

@@ -33,6 +33,7 @@ pub struct Facts<'a> {
     pub definitions: Definitions<'a>,
     pub accumulators: Accumulators,
     pub divider_bound: Set<Loop>,
+    pub column_accesses: Set<Value>,
     pub ragged: Set<Loop>,
     pub bit_selects: Set<Value>,
     erratic: Set<Block>,
@@ -80,6 +81,10 @@ impl<'a> Facts<'a> {
             divider_bound: analysis::divider_bound(f, order, flow),
             erratic: masks::erratic(f, order, &strides, &ragged),
             ragged,
+            column_accesses: match view.rows {
+                Some(_) if !options.check => analysis::column_accesses(f, order, flow),
+                _ => Set::new(),
+            },
             of_rows: hints::of_rows(f, order),
             bit_selects: match options.isa {
                 Isa::Avx512 => bit_selects::exposed(f, &order.blocks),

@@ -131,7 +131,7 @@ impl Emitter<'_> {
         self.prefetch_line(self.w.offset(base, offset), false);
     }
 
-    /// Where lanes go down a column, the block's gangs most likely go along the same lines. So each
+    /// Where lanes go down a column, the block's rows most likely go along the same lines. So each
     /// fetches one lane's.
     fn prefetch_one_lane(&mut self, inst: &Inst) {
         let has_rows = matches!(self.options.block, BlockShape::Exact([_, y, _]) if y > 1);
@@ -140,9 +140,12 @@ impl Emitter<'_> {
         }
         let Some(address) = self.reach_for_hint(inst) else { return };
         let w = self.w;
-        let lane = w.urem(w.udiv(self.gang.thread_index, self.width), self.width);
-        let at = self.lane_addresses(address)(lane);
-        self.prefetch_line(w.offset(at, self.first_lane(inst.args[1])), false);
+        let columns = self.facts.rows.as_ref().map_or(self.width, |it| it.lanes);
+        let (first, at) = (w.udiv(self.gang.thread_index, columns), self.lane_addresses(address));
+        for row in 0..self.width / columns {
+            let own = at(w.urem(w.add(first, row), columns));
+            self.prefetch_line(w.offset(own, self.first_lane(inst.args[1])), false);
+        }
     }
 
     pub fn prefetch_line(&self, address: Reg, to_write: bool) {

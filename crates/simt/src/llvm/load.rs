@@ -82,6 +82,9 @@ impl Emitter<'_> {
             None if let Some(spans) = self.spans(inst, t) => {
                 self.load_spans(t, &spans).into_iter().map(Lanes::Vector).collect()
             }
+            None if let Some(grid) = self.grid_of(inst, t) => {
+                self.load_grid(t, grid).into_iter().map(Lanes::Vector).collect()
+            }
             None if t.address.run.is_none()
                 && !t.volatile
                 && !t.is_sliced
@@ -259,7 +262,7 @@ impl Emitter<'_> {
         self.load_unrolled(t, Address { index: Lanes::Vector(index), root: None, ..address })
     }
 
-    fn load_by_lane(&self, t: Transfer) -> Columns {
+    pub fn load_by_lane(&self, t: Transfer) -> Columns {
         let (w, at) = (self.w, self.lane_addresses(t.address));
         if t.is_sliced {
             let records = self.collect_lanes(t.record(), |lane| self.read(t, t.record(), at(lane)));

@@ -13,6 +13,7 @@ mod boundaries;
 mod cache;
 mod channels;
 mod check;
+mod columns;
 mod context;
 mod control;
 mod convoy;

@@ -28,6 +28,9 @@ impl Emitter<'_> {
         if let Some(spans) = self.spans(inst, t) {
             return self.store_spans(t, &spans, &columns);
         }
+        if let Some(grid) = self.grid_of(inst, t) {
+            return self.store_grid(t, grid, columns[0]);
+        }
         let Some(pieces) = self.pieces(t, t.record_bytes()) else {
             return self.store_anywhere(t, &columns);
         };
@@ -173,7 +176,7 @@ impl Emitter<'_> {
     }
 
     /// Works for any addresses and any lanes.
-    fn store_anywhere(&self, t: Transfer, columns: &[Reg]) {
+    pub fn store_anywhere(&self, t: Transfer, columns: &[Reg]) {
         let (w, by_lane) = (self.w, || self.store_by_lane(t, columns));
         if !self.unrolls() {
             return by_lane();
