@@ -55,6 +55,8 @@ pub fn run(f: &mut Function, shape: BlockShape) {
                     distances.of(&Builder::new(f, prologue), inst.args[0], &around)
             {
                 hinted.insert(line, block);
+                distance =
+                    number(f, prologue, distance).map_or(distance, |it| f.int(Type::I64, it));
                 if let (&[only], BlockShape::Exact([threads, 1, 1])) = (&around[..], shape)
                     && let Some(first) =
                         distances.in_order(f, prologue, inst.args[0], only, threads, distance)
