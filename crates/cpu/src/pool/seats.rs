@@ -6,7 +6,7 @@
 use std::sync::atomic::AtomicI32;
 use std::sync::atomic::Ordering::Relaxed;
 
-use gantry_os::{Padded, current_core, move_to_core};
+use gantry_os::{Padded, current_core, move_to_core, spin_until};
 
 use super::Pool;
 
@@ -28,11 +28,11 @@ impl Seats {
         seat.store(current_core(), Relaxed);
     }
 
-    /// A worker that has yet to answer one of so many calls, unless `core` is taken.
-    fn latecomer(&self, calls: u32, core: i32) -> Option<usize> {
+    /// The one worker that is not at work, unless `core` is taken. Of several, one may be waiting
+    /// for that core already.
+    fn latecomer(&self, core: i32) -> Option<usize> {
         let cores = || self.0.iter().map(|seat| seat.load(Relaxed));
-        let are_all_called = || cores().filter(|&it| it == IDLE).count() <= calls as usize;
-        let is_free = calls > 0 && are_all_called() && cores().all(|it| it != core);
+        let is_free = cores().filter(|&it| it == IDLE).count() == 1 && cores().all(|it| it != core);
         is_free.then(|| cores().position(|it| it == IDLE))?
     }
 }
@@ -40,9 +40,12 @@ impl Seats {
 impl Pool {
     /// For a thread that is about to sleep.
     pub fn offer_core(&self) {
+        // A core that was asleep is slow to start its worker.
+        spin_until(|| self.tickets.untaken() <= 1);
         let core = current_core();
         // The lock keeps a second thread from taking the one core for the worker's own choice.
-        if let Some(worker) = self.seats.latecomer(self.tickets.untaken(), core)
+        if self.tickets.untaken() > 0
+            && let Some(worker) = self.seats.latecomer(core)
             && let Ok(handles) = self.handles.try_lock()
             && let Some(&thread) = handles.get(worker)
         {
@@ -57,11 +60,10 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_core_goes_only_to_a_worker_that_was_called_and_only_if_it_is_free() {
+    fn a_core_goes_only_to_the_last_worker_and_only_if_it_is_free() {
         let seats = |cores: [i32; 3]| Seats(cores.map(|it| Padded(it.into())).into());
-        assert_eq!(seats([1, IDLE, 2]).latecomer(1, 0), Some(1));
-        assert_eq!(seats([1, IDLE, 2]).latecomer(0, 0), None);
-        assert_eq!(seats([1, IDLE, 2]).latecomer(1, 2), None);
-        assert_eq!(seats([1, IDLE, IDLE]).latecomer(1, 0), None);
+        assert_eq!(seats([1, IDLE, 2]).latecomer(0), Some(1));
+        assert_eq!(seats([1, IDLE, 2]).latecomer(2), None);
+        assert_eq!(seats([1, IDLE, IDLE]).latecomer(0), None);
     }
 }

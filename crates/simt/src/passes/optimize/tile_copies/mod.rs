@@ -131,7 +131,8 @@ fn add_version(
             inst.results.first() == Some(&rows.load)
         };
         b.offset.set(in_order().find(is_load)?.offset);
-        rows::copy(b, rows, ahead.filter(|&it| uniform.contains(it)).and_then(copy_of));
+        let is_shared = |&it: &Value| uniform.contains(it) || b.constant(it).is_some();
+        rows::copy(b, rows, ahead.filter(is_shared).and_then(copy_of));
     }
     b.end(Terminator::Jump(done.into()), skip);
     b.fall_into(done);
