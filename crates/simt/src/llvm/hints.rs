@@ -22,17 +22,23 @@ impl Emitter<'_> {
         // Each hint stands in front of its access.
         let end = insts.iter().rposition(|it| it.op == Op::Prefetch).map_or(0, |it| it + 2);
         let (hinted, rest) = insts.split_at(insts.len().min(end));
-        let is_few = hints <= MOST_EARLY;
-        let (early, late) =
-            if is_few { self.part_early_hints(hinted) } else { (Vec::new(), hinted.to_vec()) };
-        early.iter().for_each(|inst| self.instruction(inst));
-        let mut shares = late.iter().filter(|it| is_access(it)).count();
-        self.fetch_share(shares + 1);
-        for inst in late {
-            self.instruction(inst);
-            if is_access(inst) {
-                self.fetch_share(if is_few { shares } else { 1 });
-                shares -= 1;
+        if hints <= MOST_EARLY && self.facts.rows.is_none() {
+            let (early, late) = self.part_early_hints(hinted);
+            early.iter().for_each(|inst| self.instruction(inst));
+            let mut shares = late.iter().filter(|it| is_access(it)).count();
+            for inst in late {
+                if is_access(inst) {
+                    self.fetch_share(shares + 1);
+                    shares -= 1;
+                }
+                self.instruction(inst);
+            }
+        } else {
+            for inst in hinted {
+                if inst.op == Op::Prefetch && self.facts.rows.is_none() {
+                    self.fetch_share(1);
+                }
+                self.instruction(inst);
             }
         }
         self.fetch_share(1);
