@@ -63,11 +63,15 @@ pub fn current_core() -> i32 {
     unsafe { libc::sched_getcpu() }
 }
 
+/// Held while a thread is bound to one core, which any thread that it starts would inherit.
+static MOVING: Mutex<()> = Mutex::new(());
+
 /// Moves a thread to a core if it may run there, and leaves it as free to move on as it was.
 ///
 /// # Safety
 /// The thread has not ended.
 pub unsafe fn move_to_core(thread: libc::pthread_t, core: i32) {
+    let Ok(_moving) = MOVING.try_lock() else { return };
     let (core, bytes) = (core as usize, size_of::<libc::cpu_set_t>());
     // SAFETY: the sets are valid when zeroed, and the core is within them.
     unsafe {
@@ -116,9 +120,38 @@ pub fn spawn<T: Send + 'static>(
     stack_bytes: usize,
     body: impl FnOnce() -> T + Send + 'static,
 ) -> io::Result<JoinHandle<T>> {
-    let _blocked = BlockedSignals::new();
+    let (_blocked, _unbound) = (BlockedSignals::new(), lock(&MOVING));
     thread::Builder::new().name(name.to_owned()).stack_size(stack_bytes).spawn(|| {
         let _hidden = gantry_device::sanitizer::hide_own_thread();
         with_default_floats(body)
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use std::os::unix::thread::JoinHandleExt;
+    use std::sync::mpsc;
+
+    use super::*;
+
+    #[test]
+    fn threads_that_a_moved_thread_starts_may_use_every_core() {
+        let cores = || thread::available_parallelism().unwrap();
+        let ((report, counts), (release, released)) = (mpsc::channel(), mpsc::channel::<()>());
+        let parent = thread::spawn(move || {
+            let count = |_| spawn("child", 256 << 10, cores).unwrap().join().unwrap();
+            report.send((0..500).map(count).min()).unwrap();
+            released.recv().unwrap();
+        });
+        let fewest = loop {
+            // SAFETY: it ends only once it is released.
+            unsafe { move_to_core(parent.as_pthread_t(), current_core()) };
+            match counts.recv_timeout(Duration::from_micros(20)) {
+                Err(mpsc::RecvTimeoutError::Timeout) => {}
+                result => break result.unwrap(),
+            }
+        };
+        release.send(()).unwrap();
+        assert_eq!(fewest, Some(cores()));
+    }
 }

@@ -43,7 +43,6 @@ impl Pool {
         // A core that was asleep is slow to start its worker.
         spin_until(|| self.tickets.untaken() <= 1);
         let core = current_core();
-        // The lock keeps a second thread from taking the one core for the worker's own choice.
         if self.tickets.untaken() > 0
             && let Some(worker) = self.seats.latecomer(core)
             && let Ok(handles) = self.handles.try_lock()
